@@ -21,6 +21,7 @@ from bbtf.runs.run import Run
 from bbtf.training import Context
 from bbtf.training.strategy import StrategyName, make_strategy
 from bbtf.zoo import Job, Recipe
+from bbtf.zoo.fit import timed
 
 _ARRAYS = {"allow_nd": True, "ensure_all_finite": "allow-nan"}
 
@@ -34,6 +35,7 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         metric: What `auto` and the decision threshold aim at.
         positive: The class that the metric `map` ranks first.
         estimate: Score any recipe on held-out folds, as `auto` always does. See `report_`.
+        time_limit: Seconds for `fit`, as with `--time-limit`.
         unlabeled_value: A label that marks an unlabeled row, as None and NaN do; or "none".
         kinds: Overrides the inferred kind of a frame's columns, by name.
 
@@ -53,6 +55,7 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         positive: Any = None,
         estimate: bool = False,
         seed: int = 0,
+        time_limit: float | None = None,
         strategy: StrategyName = "auto",
         unlabeled_value: Any = None,
         kinds: Mapping[str, str] | None = None,
@@ -63,6 +66,7 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.positive = positive
         self.estimate = estimate
         self.seed = seed
+        self.time_limit = time_limit
         self.strategy = strategy
         self.unlabeled_value = unlabeled_value
         self.kinds = kinds
@@ -78,7 +82,9 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             positive=self.positive,
             estimate=self.estimate,
             seed=self.seed,
+            time_limit=self.time_limit,
         )
+        context = timed(job, Context(strategy=make_strategy(self.strategy)))
         x, y = validate_data(
             self, X if isinstance(X, pd.DataFrame) else check_array(X, **_ARRAYS), y, skip_check_array=True
         )
@@ -86,7 +92,7 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         marker = None if self.unlabeled_value is None else str(self.unlabeled_value)
         options = ReadOptions(unlabeled_value=marker, kinds=dict(self.kinds or {}))
         data = from_arrays(x, y, unlabeled, options, groups=groups)
-        self.run_ = Run.train(job, data, Context(strategy=make_strategy(self.strategy)))
+        self.run_ = Run.train(job, data, context)
         self.classes_ = class_values(y, data.classes)
         self.run_.config["class_values"] = _storable(self.classes_)
         return self
@@ -147,7 +153,7 @@ def load(path: str | PathLike[str]) -> Classifier:
     job = Job.resolve(config=run.config) if _importable(run.config["recipe"]) else None
     model = Classifier(
         job.recipe if job else run.config["model"],
-        **{key: run.config[key] for key in ("metric", "positive", "estimate", "seed")},
+        **{key: run.config.get(key) for key in ("metric", "positive", "estimate", "seed", "time_limit")},
     )
     model.run_, model.classes_ = run, np.array(run.config.get("class_values") or _typed(run.config["classes"]))
     schema = run.runner.schema

@@ -3,13 +3,17 @@
 import argparse
 import importlib.util
 import logging
+import time
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from bbtf.cli import options
 from bbtf.cli.quiet import start_tensorflow
 from bbtf.errors import InputError
+
+SAVING_SECONDS = 1.5
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", metavar="NAME", help="see `bbtf zoo`; default: auto")
     add("--config", type=Path, metavar="FILE", help="a TOML or JSON file of these choices, such as a run's config.json")
     add("--estimate", action="store_true", default=None, help="score any recipe on held-out folds, as auto always does")
+    add("--time-limit", type=float, metavar="SECONDS", help="for the whole command; auto makes use of all of it")
     strategies = ["auto", "one", "mirrored", "multi-worker"]
     add("--strategy", choices=strategies, default="auto", help="auto takes every GPU; multi-worker reads TF_CONFIG")
     add("--tensorboard", type=Path, metavar="DIR", help="write the networks' curves there")
@@ -30,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    start = time.monotonic()
     if args.tensorboard and not importlib.util.find_spec("tensorboard"):
         raise InputError("--tensorboard needs the package tensorboard: install bbtf with the extra of that name")
     if args.tensorboard and args.tensorboard.resolve().is_relative_to(args.out.resolve()):
@@ -44,12 +50,12 @@ def run(args: argparse.Namespace) -> None:
             if not workers.is_chief(strategy):
                 return workers.follow(strategy)
             stack.enter_context(workers.leading(strategy))
-        report = train(args)
+        report = train(args, start)
     print(*report["verdict"], f"The run is in {args.out}, and its report in {args.out / 'report.html'}", sep="\n")
 
 
-def train(args: argparse.Namespace) -> dict[str, Any]:
-    """Returns the report."""
+def train(args: argparse.Namespace, start: float) -> dict[str, Any]:
+    """Returns the report. A time limit runs from `start`."""
     from bbtf.runs import folder, resume
 
     finished = args.resume and not args.overwrite and (args.out / "config.json").exists()
@@ -61,17 +67,18 @@ def train(args: argparse.Namespace) -> dict[str, Any]:
 
         from bbtf.runs.run import Run, describe
         from bbtf.training import Context
+        from bbtf.training.budget import LIMIT_USED
         from bbtf.training.checkpoints import Checkpoints
         from bbtf.training.strategy import make_strategy
         from bbtf.zoo import Job, read_config
 
         stored = args.config and read_config(args.config)
-        job = Job.resolve(
-            args.model, options.settings(args), stored, estimate=args.estimate, **options.job_choices(args)
-        )
+        choices = options.job_choices(args) | {"estimate": args.estimate, "time_limit": args.time_limit}
+        job = Job.resolve(args.model, options.settings(args), stored, **choices)
         config = describe(job, data)
         if stored and stored.get("data_digest", config["data_digest"]) != config["data_digest"]:
             logger.info("%s was for other data. A config doesn't hold the options for reading files.", args.config)
+            job = replace(job, counts=None)
         if staging is None:
             resume.require_same(folder.read_config(args.out), config, args.out)
             folder.tidy(args.out)
@@ -81,6 +88,7 @@ def train(args: argparse.Namespace) -> dict[str, Any]:
             strategy=make_strategy(args.strategy),
             checkpoints=Checkpoints(folder.checkpoints_beside(staging)),
             writer=args.tensorboard and tf.summary.create_file_writer(str(args.tensorboard)),
+            deadline=job.time_limit and start + LIMIT_USED * job.time_limit - SAVING_SECONDS,
         )
         trained = Run.train(job, data, context, config)
         trained.write(staging)

@@ -35,6 +35,10 @@ def paired_gain(answers: Answers, baseline: Answers, metric: Metric, seed: int) 
     return _bootstrap(lambda first, second: metric(first) - metric(second), [answers, baseline], seed)
 
 
+def raised(found: Interval | None, gain: float) -> Interval | None:
+    return found and {key: min(value + gain, 1.0) for key, value in found.items()}
+
+
 def _bootstrap(statistic: Callable[..., float], sides: list[Answers], seed: int) -> Interval | None:
     value = statistic(*sides)
     if np.isnan(value):

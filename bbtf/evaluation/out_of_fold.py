@@ -36,6 +36,8 @@ class OutOfFold:
     """False where the fold had no other row of the class. Such a row is scored, but says nothing about a blend."""
     shares: np.ndarray
     """Of the classes among all labeled rows. Time-ordered folds may never have trained on a class that came late."""
+    mixed: bool = True
+    """Whether the plain candidates may join the others in a blend, and not just stand in for them."""
 
     @classmethod
     def of(cls, folds: list[Fold], y: np.ndarray, groups: np.ndarray | None) -> "OutOfFold":
@@ -55,7 +57,9 @@ class OutOfFold:
         """From `log_p`: candidates by rows by classes. The first `plain` stand alone unless the rest help."""
         used = np.flatnonzero(self.learnable & among)
         used = used[:: 1 + len(used) // MOST_ROWS]
-        found = blend(log_p[:, used], self.y[used])
+        first = 0 if self.mixed else plain
+        found = blend(log_p[first:, used], self.y[used])
+        found = replace(found, weights=np.r_[np.zeros(first), found.weights])
         if plain:
             modest = blend(log_p[:plain, used], self.y[used])
             if modest.loss < found.loss + EVIDENCE + price(len(used)):

@@ -7,10 +7,12 @@ from sklearn.cluster import MiniBatchKMeans
 
 from bbtf.features.dictionary import Dictionary
 from bbtf.layers.codes import Centroids, Code, Memberships
-from bbtf.training import Context
+from bbtf.training import Context, budget
 from bbtf.training.pool import block_rows
 
 ROWS_A_GAUSSIAN = 20
+PRODUCTS_A_SECOND = 3e9
+"""A cautious rate for k-means, which can't be stopped on the clock."""
 
 
 def centroids(rows: np.ndarray, count: int, passes: int, context: Context) -> np.ndarray:
@@ -18,6 +20,8 @@ def centroids(rows: np.ndarray, count: int, passes: int, context: Context) -> np
     # Starting from rows would crowd the centroids where rows are dense, as among flat patches.
     start = 0.1 * context.rng().standard_normal((count, rows.shape[1]), np.float32)
     options = {"batch_size": 4096, "max_no_improvement": None, "compute_labels": False, "random_state": context.seed}
+    if context.limited:
+        passes = budget.decide(context, lambda left: np.clip(left * PRODUCTS_A_SECOND / rows.size / count, 1, passes))
     return MiniBatchKMeans(count, init=start, n_init=1, max_iter=passes, **options).fit(rows).cluster_centers_
 
 
@@ -55,8 +59,7 @@ class GaussianMixture(Dictionary):
         means = centroids(rows, count, self.passes, context)
         layer = Memberships(count).holding(rows.shape[1], means, np.full_like(means, 0.1), np.full(count, 1 / count))
         with context.progress(self.passes, "pass") as bar:
-            for _ in range(self.passes):
-                context.check()
+            for _ in budget.rounds(context, self.passes):
                 layer.set_weights(self.update(layer, rows))
                 bar.update()
         return Memberships(count, temperature=self.temperature).holding(rows.shape[1], *layer.get_weights())

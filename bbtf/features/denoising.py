@@ -60,7 +60,7 @@ class DenoisingAutoencoder(FeatureLearner, Schedule):
     def fit(self, data: Problem, context: Context) -> Fitted:
         top = data
         for index, units in enumerate(self.hidden):
-            own = context.within(f"layer {index + 1}").reseeded(index)
+            own = context.within(f"layer {index + 1}").reseeded(index).share(1 / (len(self.hidden) - index))
             pool = top.pool.sample(min(POOL_ROWS, self.steps * self.pool_batch))
             deviation = float(pool[:SAMPLE].var(0).mean()) ** 0.5
             top = top.through(train(partial(self.denoiser, units, deviation, own.seed), self, own, pool=pool).encoder)

@@ -11,6 +11,7 @@ from bbtf.training import Context, FeatureLearner, Fitted, Problem, apply
 class Dictionary(FeatureLearner):
     """Learns one layer from centered rows of mean variance 1, so its settings hold at any scale of features."""
 
+    lengthy = True
     units: PositiveInt = 400
     """Features."""
     rows: PositiveInt = 50_000

@@ -1,69 +1,73 @@
-"""Stretches the directions that matter for the labels (Radhakrishnan et al. 2024, one round)."""
+"""Stretches the directions in which the classes differ."""
 
 from typing import Literal
 
 import numpy as np
+from pydantic import PositiveInt
 
 from bbtf import layers
-from bbtf.evaluation.calibration import calibrate
-from bbtf.layers.kernel import KernelName, similarity
-from bbtf.training import Context, FeatureLearner, Fitted, Problem, ridge
+from bbtf.features.structure.graph import has_unit_rows
+from bbtf.features.structure.teacher import Teacher, guesses
+from bbtf.layers.kernel import KernelName
+from bbtf.training import Context, FeatureLearner, Fitted, Problem, apply, ridge
 
-POOL_ROWS = 1000
-ROWS_PER_AXIS = 3
+ROWS, ROUNDS = 6000, 3
+POWER, SHRINKAGE, SPREADS = 0.4, 0.3, 0.2
+CLUSTERED = 0.75
+"""If the pool's graph brings the error down to this share, the classes are its clusters, and stretching blurs them."""
 
 
-def stretch(x: np.ndarray, fit: ridge.Ridge, pool: np.ndarray) -> np.ndarray:
-    """The fourth root of the mean outer product of the kernel model's input gradients on the pool."""
-    rbf = fit.kernel == "rbf"
-    slopes = np.asarray(similarity(pool, x, "rbf", fit.gamma)) if rbf else pool @ x.T
-    outer = np.zeros((x.shape[1],) * 2)
-    for column in fit.coefficients.T:
-        gradients = slopes @ (x * column[:, None]) - (pool * (slopes @ column)[:, None] if rbf else 0)
-        outer += gradients.T @ gradients
+def stretch(x: np.ndarray, probabilities: np.ndarray, sign_blind: bool) -> np.ndarray:
+    """A root of the mean outer product of the slopes of each class's quadratic discriminant.
+
+    Those are taken to first order in how the class's mean and covariance differ from those of all rows.
+    """
+    x, width = x if sign_blind else x - x.mean(0), x.shape[1]
+    spread = x.T @ x / len(x)
+    inverse = np.linalg.inv(spread + (SHRINKAGE * np.trace(spread) / width + 1e-20) * np.eye(width))
+    outer = np.zeros((width, width))
+    for column in probabilities.T[probabilities.sum(0) > 1e-3]:
+        rows = np.flatnonzero(column > 0.01 * column.max())
+        weights = column[rows] / column[rows].sum()
+        bend, shift = inverse @ ((x[rows].T * weights) @ x[rows] - spread) @ inverse, inverse @ (weights @ x[rows])
+        outer += column.mean() * (SPREADS * bend @ spread @ bend + (0 if sign_blind else np.outer(shift, shift)))
     values, axes = np.linalg.eigh(outer)
-    return ((axes * (np.maximum(values, 0) / (values.max() + 1e-30) + 1e-8) ** 0.25) @ axes.T).astype(np.float32)
-
-
-def unit(rows: np.ndarray) -> np.ndarray:
-    return np.asarray(layers.UnitLength()(rows))
+    return ((axes * (np.maximum(values, 0) / (values.max() + 1e-30) + 1e-4) ** POWER) @ axes.T).astype(np.float32)
 
 
 class LearnedMetric(FeatureLearner):
-    """Stretches the directions along which a kernel model's answer changes, then scales rows to length 1.
+    """Stretches the directions in which the classes differ, in their means or their spreads.
 
-    Leave-one-out scores after this step are too good, since it has seen every label.
+    A kernel model labels the pool, so that thousands of rows show those directions, and the two take turns. Rows of
+    length 1 are scaled to it again. Leave-one-out scores after this step are too good, since it has seen every label.
     """
 
     uses_labels = True
+    random = False
     when: Literal["always", "helpful"] = "helpful"
-    """`helpful` skips the step unless inner folds show a clear gain. From few labels it learns mostly noise."""
+    """`helpful` skips the step where the clusters of the pool's neighbor graph already separate the classes."""
+    graph_rows: PositiveInt = 100_000
+    """Pool rows in that graph, at most."""
 
     def fit(self, data: Problem, context: Context) -> Fitted:
         few = data.subset(ridge.search_rows(len(data.y)))
-        wanted, pool = ridge.targets(few.y, few.classes), data.pool.sample(POOL_ROWS)
-        fit = ridge.best_kernel(few.x, wanted, few.groups)
+        kernel = ridge.trial(few).kernel
         if self.when == "helpful":
-            used = len(few.y) >= ROWS_PER_AXIS * data.width and gain(few, fit.kernel, pool, context.seed) > 0
-            context.note(used=used)
+            errors = Teacher(few, kernel, self.graph_rows, context).errors(few)
+            context.note(used=(used := min(errors) >= CLUSTERED * errors[0]))
             if not used:
                 return ()
-        return layers.Project(data.width).holding(data.width, stretch(few.x, fit, pool)), layers.UnitLength()
+        return learn(data, few, kernel)
 
 
-def gain(data: Problem, kernel: KernelName, pool: np.ndarray, seed: int) -> float:
-    """The calibrated log-loss that the step saves on a held-out row, on average."""
-    wanted, folds = ridge.targets(data.y, data.classes), data.folds(4, seed)
-    if not folds:
-        return 0.0
-    scores: tuple[list, list] = ([], [])
-    for train, held in folds:
-        plain = ridge.quick(data.x[train], wanted[train], kernel)
-        moved = unit(data.x @ stretch(data.x[train], plain, pool))
-        for found, x, fit in zip(
-            scores, (data.x, moved), (plain, ridge.quick(moved[train], wanted[train], kernel)), strict=True
-        ):
-            found.append(np.asarray(similarity(x[held], x[train], kernel, fit.gamma)) @ fit.coefficients)
-    y = np.concatenate([data.y[held] for _, held in folds])
-    before, after = (calibrate(np.concatenate(found)[None], y, ridge.TYPICAL_SCALE).loss for found in scores)
-    return (before - after) / len(y)
+def learn(data: Problem, few: Problem, kernel: KernelName) -> list[layers.Layer]:
+    known = np.random.default_rng(0).permutation(len(data.y))[:ROWS]
+    pool, wanted = data.pool.sample(ROWS), ridge.targets(few.y, few.classes)
+    rows, one_hot = np.concatenate([data.x[known], pool]), np.eye(data.classes, dtype=np.float32)[data.y[known]]
+    rescale, moved = [layers.UnitLength()] if has_unit_rows(pool) else [], [few.x, pool]
+    for _ in range(ROUNDS):
+        guessed = guesses(ridge.quick(moved[0], wanted, kernel, few.groups), moved[0], few.y, moved[1])
+        matrix = stretch(rows, np.concatenate([one_hot, guessed]), kernel == "sign-blind")
+        matrix *= (pool.std() + 1e-20) / ((pool @ matrix).std() + 1e-20)
+        moved = [apply(rescale[0], x @ matrix) if rescale else x @ matrix for x in (few.x, pool)]
+    return [layers.Project(data.width).holding(data.width, matrix), *rescale]

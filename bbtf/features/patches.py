@@ -58,7 +58,7 @@ class Patches(FeatureLearner):
         front: Chain = (Contrast(self.contrast_floor),)
         front += self.whitening(apply(front[0], patches))
         raw = replace(data, x=patches[:0], pool=Pool.of(patches, seed=context.seed))
-        learned = super().fit(raw.through(*front), context)
+        learned = super().fit(raw.through(*front), context.share(0.3))  # encoding the images can't be cut short
         encoder = [*front, *(learned if isinstance(learned, list | tuple) else [learned])]
         context.note(filters=self.picture(patches[:SAMPLE], encoder))
         pooling = PatchPool(encoder, self.size, stride=self.stride, grid=self.grid)

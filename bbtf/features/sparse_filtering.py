@@ -9,7 +9,7 @@ import tensorflow as tf
 from pydantic import PositiveFloat, PositiveInt
 
 from bbtf.layers import SparseFilter
-from bbtf.training import Batch, Context, FeatureLearner, Fitted, Method, Problem, Schedule, lbfgs, train
+from bbtf.training import Batch, Context, FeatureLearner, Fitted, Method, Problem, Schedule, budget, lbfgs, train
 
 NORM_ROWS = 10_000
 
@@ -74,11 +74,12 @@ class SparseFiltering(FeatureLearner, Schedule):
             return lambda kernel: objective(kernel, rows)
 
         with context.progress(self.sets * self.chunks, "chunk") as bar:
-            for _ in range(self.sets):
+            for index in range(self.sets):
                 kernel = rng.standard_normal((pool.shape[1], self.units))
-                for _ in range(self.chunks):
+                for done in range(index * self.chunks, (index + 1) * self.chunks):
                     chunk = tf.constant(pool[rng.permutation(len(pool))[: self.chunk_rows]])
-                    kernel = lbfgs.minimize(on(chunk), kernel, self.iterations)
+                    own = context.share(1 / (self.sets * self.chunks - done))
+                    kernel = lbfgs.minimize(on(chunk), kernel, budget.rounds(own, self.iterations))
                     bar.update()
                 kernels.append(kernel)
         return np.hstack(kernels)

@@ -35,7 +35,7 @@ class BestView(FeatureLearner):
 
     def bases(self, data: Problem, context: Context) -> Iterator[tuple[str, Problem]]:
         if data.width > WIDE:
-            cut = data.after(Pca(components=max(FIRST_CUT, self.components)), context=context)
+            cut = first_cut(data, context, self.components)
             for name, contrast in (("axes", False), ("contrast axes", True)):
                 yield (
                     name,
@@ -50,7 +50,6 @@ class BestView(FeatureLearner):
 
     def fit(self, data: Problem, context: Context) -> Fitted:
         few = data.subset(ridge.search_rows(len(data.y)))
-        wanted = ridge.targets(few.y, few.classes)
         bases = dict(self.bases(few, context))
         trials: dict[View, tuple[float, str, Problem]] = {}
 
@@ -58,7 +57,7 @@ class BestView(FeatureLearner):
             if view not in trials:
                 whiten = Whiten(knee=view.knee, axes=view.axes, unit_rows=view.unit_rows)
                 seen = bases[view.basis].after(whiten, *([Normalize()] if view.unit_rows else []), context=context)
-                fit = ridge.best_kernel(seen.x, wanted, few.groups)
+                fit = ridge.trial(seen)
                 trials[view] = (fit.error, fit.kernel, seen)
             return trials[view][0]
 
@@ -80,6 +79,11 @@ class BestView(FeatureLearner):
             best = cut
         context.note(**best._asdict(), kernel=trials[best][1], error=error(best))
         return trials[best][2].since(data)
+
+
+def first_cut(data: Problem, context: Context, components: int = 0) -> Problem:
+    """Wide rows are read once, and all else is learned from their leading axes."""
+    return data.after(Pca(components=max(FIRST_CUT, components)), context=context)
 
 
 def looks_tabular(data: Problem) -> bool:

@@ -6,6 +6,7 @@ from bbtf.layers.codes import Centroids, Memberships
 from bbtf.layers.columns import Encode, Impute, SameNumber
 from bbtf.layers.dates import Dates
 from bbtf.layers.decision import Blend, Decision
+from bbtf.layers.energies import PooledEnergies
 from bbtf.layers.engineered import Pairwise, Pick, SortColumns
 from bbtf.layers.kernel import KernelHead
 from bbtf.layers.ladder import Combinator, Rung
@@ -39,6 +40,7 @@ __all__ = [
     "PatchPool",
     "Pick",
     "Piecewise",
+    "PooledEnergies",
     "Project",
     "Rescale",
     "Rung",

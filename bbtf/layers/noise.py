@@ -43,5 +43,9 @@ class Noise:
         total = sum(tf.bitwise.bitwise_and(tf.bitwise.right_shift(bits, shift), 255) for shift in (0, 8, 16, 24))
         return (tf.cast(tf.cast(total, tf.int32), tf.float32) - 510) / ((256**2 - 1) / 3) ** 0.5
 
+    def jitter(self, x: tf.Tensor, length: tf.Tensor | float) -> tf.Tensor:
+        """Each row moved by about `length` in a random direction."""
+        return x + self.normal(x.shape[-1]) * (length / x.shape[-1] ** 0.5)
+
     def dropout(self, x: tf.Tensor, rate: float) -> tf.Tensor:
         return tf.where(self.uniform(x.shape[-1]) < rate, 0.0, x / (1 - rate)) if rate else x

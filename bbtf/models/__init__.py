@@ -12,6 +12,7 @@ from bbtf.models.network import Mlp, Network
 from bbtf.models.pseudo_label import PseudoLabel, PseudoLabelNetwork
 from bbtf.models.sae import Sae, SupervisedAutoencoder
 from bbtf.models.self_training import SelfTraining
+from bbtf.models.taught import Taught
 from bbtf.models.voting import HorizontalStacking, HorizontalVoting, VerticalVoting
 
 __all__ = [
@@ -37,5 +38,6 @@ __all__ = [
     "Sae",
     "SelfTraining",
     "SupervisedAutoencoder",
+    "Taught",
     "VerticalVoting",
 ]

@@ -6,7 +6,7 @@ from sklearn.ensemble import GradientBoostingClassifier
 
 from bbtf.errors import InputError
 from bbtf.models.linear import Majority
-from bbtf.training import Context, Fitted, Predictor, Problem, trees
+from bbtf.training import Context, Fitted, Predictor, Problem, budget, trees
 
 CLASSES = 50
 """Each round grows a tree for each class, so time and size set a limit."""
@@ -17,6 +17,7 @@ ABSENT = -30.0
 class Boosting(Predictor):
     """Stochastic gradient boosting of shallow trees, grown by scikit-learn and run as TensorFlow ops."""
 
+    lengthy = True
     rounds: PositiveInt | None = None
     """By default 200 for two classes, and 60 for more."""
     depth: int = Field(default=5, ge=1, le=10)
@@ -31,6 +32,8 @@ class Boosting(Predictor):
             return Majority().fit(data, context)
         rounds = self.rounds or (200 if len(present) == 2 else 60)
         rate = self.learning_rate or min(0.3, 6 / rounds * float(np.clip((rows / 1000) ** (1 / 3), 1, 4)))
+        allowed = budget.rounds(context, rounds)
+        next(allowed)
         model = GradientBoostingClassifier(
             n_estimators=rounds,
             learning_rate=rate,
@@ -39,7 +42,7 @@ class Boosting(Predictor):
             min_samples_leaf=min(5, max(1, rows // 20)),
             subsample=min(0.6, trees.TREE_ROWS / rows),
             random_state=context.seed,
-        ).fit(data.x, data.y, monitor=lambda *_: context.check())
+        ).fit(data.x, data.y, monitor=lambda *_: next(allowed, None) is None)
         # A round has a tree for each class; for two classes, only for the second.
         units = np.eye(data.classes)[present[-model.estimators_.shape[1] :]]
         grown = [estimator.tree_ for estimator in model.estimators_.ravel()]

@@ -2,16 +2,13 @@
 
 from typing import Any, Literal
 
-import numpy as np
 import tensorflow as tf
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
-from sklearn.metrics import euclidean_distances
 
 from bbtf import layers
+from bbtf.features.structure.neighbors import neighbor_distance
 from bbtf.models.network import Mlp, Network
 from bbtf.training import POOL_ROWS, Batch, Context, Fitted, Problem, ridge, train
-
-NEIGHBOR = 5
 
 
 class ConsistencyNetwork(Network):
@@ -25,13 +22,19 @@ class ConsistencyNetwork(Network):
         # The moves' unit is a weight, so that folds with different units share one compiled step.
         self.unit = self.add_weight("unit", shape=(), initializer="ones", trainable=False)
 
-    def jitter(self, batch: Batch) -> tf.Tensor:
-        width = batch.x.shape[-1]
-        return batch.x + batch.noise.normal(width) * (self.unit * (self.noise / width**0.5))
+    def moved(self, batch: Batch, step: tf.Tensor) -> tf.Tensor:
+        return batch.noise.jitter(batch.x, self.unit * self.noise)
+
+    def lesson(self, pool: Batch, step: tf.Tensor) -> tuple[Batch, tf.Tensor]:
+        """The pool's rows, and the probabilities that they must keep."""
+        return pool, tf.nn.softmax(self.logits(pool.x))
+
+    def pool_weight(self, step: tf.Tensor) -> tf.Tensor:
+        return tf.minimum(step / max(self.ramp, 1), 1)
 
     def objective(self, labeled: Batch, pool: Batch, step: tf.Tensor) -> tf.Tensor:
-        clean = tf.stop_gradient(tf.nn.softmax(self.logits(pool.x)))
-        moved = self.jitter(pool)
+        pool, clean = self.lesson(pool, step)
+        moved = self.moved(pool, step)
         if self.push:
             with tf.GradientTape(watch_accessed_variables=False) as tape:
                 tape.watch(moved)
@@ -40,18 +43,8 @@ class ConsistencyNetwork(Network):
             moved += self.unit * self.push * tf.stop_gradient(worst)
         logits = self.logits(moved, pool.noise)
         unsupervised = pool.cross_entropy(logits, clean) + self.entropy * pool.entropy(logits)
-        supervised = labeled.cross_entropy(self.logits(self.jitter(labeled), labeled.noise))
-        return supervised + tf.minimum(step / max(self.ramp, 1), 1) * unsupervised
-
-
-def neighbor_distance(pool: np.ndarray, sign_blind: bool) -> float:
-    """The mean distance from a row to its fifth neighbor."""
-    rows, others = pool[:300], pool[:20_000]
-    distances = euclidean_distances(rows, others)
-    if sign_blind:
-        distances = np.minimum(distances, euclidean_distances(-rows, others))
-    rank = min(NEIGHBOR, len(others) - 1)
-    return float(np.partition(distances, rank, axis=1)[:, rank].mean())
+        supervised = labeled.cross_entropy(self.logits(self.moved(labeled, step), labeled.noise))
+        return supervised + self.pool_weight(step) * unsupervised
 
 
 class Consistency(Mlp):
@@ -74,12 +67,11 @@ class Consistency(Mlp):
     sign_blind: bool | Literal["auto"] = "auto"
     """Treat x and -x alike. `auto` does so if the sign-blind kernel fits the labels better than the RBF one."""
 
+    def is_sign_blind(self, data: Problem) -> bool:
+        return ridge.trial(data).kernel == "sign-blind" if self.sign_blind == "auto" else self.sign_blind
+
     def fit(self, data: Problem, context: Context) -> Fitted:
-        sign_blind = self.sign_blind
-        if sign_blind == "auto":
-            few = data.subset(ridge.search_rows(len(data.y)))
-            sign_blind = ridge.best_kernel(few.x, ridge.targets(few.y, few.classes), few.groups).kernel == "sign-blind"
-        pool = data.pool.sample(POOL_ROWS)
+        sign_blind, pool = self.is_sign_blind(data), data.pool.sample(POOL_ROWS)
         distance = neighbor_distance(pool, sign_blind)
         context.note(sign_blind=sign_blind, distance=distance)
 

@@ -9,6 +9,7 @@ from bbtf.training import Context, Fitted, Predictor, Problem, trees
 class Forest(Predictor):
     """A random forest, grown by scikit-learn and run as TensorFlow ops."""
 
+    lengthy = True
     trees: PositiveInt = 200
     leaf_rows: PositiveInt = 1
     """Rows in a leaf, at least."""
@@ -25,6 +26,6 @@ class Forest(Predictor):
         grown = [estimator.tree_ for estimator in forest.estimators_]
         # The classes' shares vote like one more tree, so that no class has the probability 0.
         counts = np.bincount(data.y, minlength=data.classes) + 0.5
-        prior, spread = counts / counts.sum() / self.trees, np.eye(data.classes, dtype=np.float32)[forest.classes_]
-        values = [(tree.value[:, 0] @ spread + prior) / (self.trees + 1) for tree in grown]
+        prior, spread = counts / counts.sum() / len(grown), np.eye(data.classes, dtype=np.float32)[forest.classes_]
+        values = [(tree.value[:, 0] @ spread + prior) / (len(grown) + 1) for tree in grown]
         return trees.as_layer(grown, values, data.width)

@@ -21,7 +21,7 @@ class KernelRidge(Predictor):
     def fit(self, data: Problem, context: Context) -> Fitted:
         wanted, rows = ridge.targets(data.y, data.classes), ridge.search_rows(len(data.y))
         few = data.subset(rows)
-        kernel = ridge.best_kernel(few.x, wanted[rows], few.groups).kernel if self.kernel == "auto" else self.kernel
+        kernel = ridge.trial(few).kernel if self.kernel == "auto" else self.kernel
         fit = ridge.tune(few.x, wanted[rows], kernel, few.groups)
         context.note(kernel=kernel, gamma=fit.gamma, ridge=fit.ridge)
         calibration = calibrate(fit.left_out[None], few.y, ridge.TYPICAL_SCALE)

@@ -7,11 +7,11 @@ import tensorflow as tf
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from bbtf import layers
+from bbtf.features.structure.neighbors import neighbor_distance
 from bbtf.layers.ladder import Combinator, Rung, batch_normalize
 from bbtf.layers.mlp import dense
 from bbtf.layers.noise import Noise
 from bbtf.layers.precision import matmul
-from bbtf.models.consistency import neighbor_distance
 from bbtf.training import POOL_ROWS, Batch, Context, Fitted, Method, Predictor, Problem, Schedule, train
 
 Level = tuple[tf.Tensor, tf.Tensor | float, tf.Tensor | float]

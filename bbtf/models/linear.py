@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 from bbtf.evaluation.calibration import calibrate
 from bbtf.features.pca import principal_axes
 from bbtf.layers import Head
-from bbtf.training import Context, Fitted, Predictor, Problem, lbfgs
+from bbtf.training import Context, Fitted, Predictor, Problem, budget, lbfgs
 
 PATH = (0.01, 0.1, 0.3, 1, 3, 10, 30, 100, 1000, 10_000)
 MANY_ROWS = 5000
@@ -50,6 +50,7 @@ class Linear(Predictor):
     """Minimizes C × the summed loss + |w|² / 2 by L-BFGS, on centered rows of mean length 1."""
 
     random = False
+    lengthy = True
     typical_scale: ClassVar[float] = 1.0
     c: PositiveFloat | None = None
     """The inverse penalty. By default, the one whose held-out scores calibrate best."""
@@ -67,14 +68,14 @@ class Linear(Predictor):
         x[:, -1] = length = np.sqrt(np.einsum("ij,ij->i", x[:, :-1], x[:, :-1]).mean(dtype=np.float64)) or 1.0
         x /= np.float32(length)
         one_hot = np.eye(data.classes, dtype=np.float32)[data.y]
-        solve = partial(self.solve, x, one_hot, Preconditioner(x))
+        solve, search = partial(self.solve, x, one_hot, Preconditioner(x)), context.share(0.5)
         folds = data.folds(4, context.seed)[-1 if len(x) > MANY_ROWS else 0 :]
         # A held-out row whose class its fold never saw says nothing about the penalty or the calibration.
         folds = [(train, held[np.isin(data.y[held], data.y[train])]) for train, held in folds]
         weights = [np.zeros((x.shape[1], data.classes), np.float32)] * max(len(folds), 1)
         best_c, best, start = self.c or 10.0, None, weights[0]
         for c in ([self.c] if self.c else PATH) if folds else []:
-            weights = [solve(train, c, w) for (train, _), w in zip(folds, weights, strict=True)]
+            weights = [solve(train, c, w, search) for (train, _), w in zip(folds, weights, strict=True)]
             scores = np.concatenate([x[held] @ w for (_, held), w in zip(folds, weights, strict=True)])
             trial = calibrate(scores[None], np.concatenate([data.y[held] for _, held in folds]), self.typical_scale)
             if best is None or trial.loss < best.loss:
@@ -82,12 +83,19 @@ class Linear(Predictor):
             elif c >= 9 * best_c:
                 break
         context.note(c=best_c)
-        final = solve(np.arange(len(x)), best_c, start) * (best.weights[0] if best else 1)
+        final = solve(np.arange(len(x)), best_c, start, context) * (best.weights[0] if best else 1)
         kernel = final[:-1] / length
         return Head(data.classes).holding(data.width, kernel, final[-1] - center @ kernel + (best.bias if best else 0))
 
     def solve(
-        self, x: np.ndarray, one_hot: np.ndarray, axes: Preconditioner, rows: np.ndarray, c: float, start: np.ndarray
+        self,
+        x: np.ndarray,
+        one_hot: np.ndarray,
+        axes: Preconditioner,
+        rows: np.ndarray,
+        c: float,
+        start: np.ndarray,
+        context: Context,
     ) -> np.ndarray:
         penalty = np.r_[np.ones(x.shape[1] - 1), 0.01].astype(np.float32)[:, None] / np.float32(c)  # hardly on the bias
         scales = axes.scales(len(rows), c)
@@ -98,7 +106,8 @@ class Linear(Predictor):
             loss, slopes[rows] = self.loss((x @ w)[rows], one_hot[rows])
             return loss + float(np.sum(penalty * w * w)) / 2, axes.scaled((slopes.T @ x).T + penalty * w, scales)
 
-        found = lbfgs.minimize(objective, axes.scaled(start, 1 / scales), self.iterations, tolerance=1e-5)
+        iterations = budget.rounds(context, self.iterations)
+        found = lbfgs.minimize(objective, axes.scaled(start, 1 / scales), iterations, tolerance=1e-5)
         return axes.scaled(found, scales)
 
 

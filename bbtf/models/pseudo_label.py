@@ -8,8 +8,8 @@ import tensorflow as tf
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from bbtf import layers
+from bbtf.features.structure.neighbors import neighbor_distance
 from bbtf.layers.replicas import column_sums
-from bbtf.models.consistency import neighbor_distance
 from bbtf.models.label_history import WATCHED_ROWS, LabelHistory
 from bbtf.models.network import Mlp, Network
 from bbtf.training import POOL_ROWS, Batch, Context, Fitted, Problem, apply, train
@@ -73,9 +73,7 @@ class PseudoLabelNetwork(Network):
         return self.alpha * tf.clip_by_value((step - self.ramp_start) / max(self.ramp_end - self.ramp_start, 1), 0, 1)
 
     def noisy_logits(self, batch: Batch) -> tf.Tensor:
-        width = batch.x.shape[-1]
-        x = batch.x + batch.noise.normal(width) * (self.noise / width**0.5) if self.noise else batch.x
-        return self.logits(x, batch.noise)
+        return self.logits(batch.noise.jitter(batch.x, self.noise) if self.noise else batch.x, batch.noise)
 
     def class_loss(self, batch: Batch, targets: tf.Tensor) -> tf.Tensor:
         """Against one-hot rows, each times its weight. A row of zeros doesn't count."""

@@ -62,7 +62,7 @@ class SelfTraining(PseudoLabel):
         pool, history = data.pool.sample(POOL_ROWS), LabelHistory(context, self.threshold)
         targets, alike = np.zeros((len(pool), data.classes), np.float32), object()
         for round_ in range(self.rounds + 1):
-            own = context.within(f"round {round_}").reseeded(round_)
+            own = context.within(f"round {round_}").reseeded(round_).share(1 / (self.rounds + 1 - round_))
             taught = np.hstack([pool, self.weight(round_, len(pool), len(data.y)) * targets])
             build = partial(self.network, data, own, pool)
             network = train(build, self, own, x=data.x, y=data.y, pool=taught, kind=alike)

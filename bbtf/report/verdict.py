@@ -28,6 +28,8 @@ def verdict(report: dict[str, Any]) -> list[str]:
 
 def judgment(report: dict[str, Any]) -> list[str]:
     metric, estimate, gain = report["metric"], report["estimate"], report["unlabeled_gain"]
+    if report.get("hurried"):
+        return ["The time limit left room for one model, and none for an estimate. `bbtf evaluate` can score it."]
     if not estimate:
         return ["No score was estimated. Train with --estimate for one, or run `bbtf evaluate` on new labeled rows."]
     lines = [f"Expected {NAMES[metric]}: {interval(estimate, metric)}, from {report['scored_rows']:,} held-out rows."]

@@ -13,7 +13,7 @@ logger = logging.getLogger(__name__)
 
 
 def require_same(earlier: dict[str, Any], now: dict[str, Any], where: Path) -> None:
-    if found := list(_differences(earlier, json.loads(json.dumps(now)), "")):
+    if found := list(_differences(earlier | {"counts": None}, json.loads(json.dumps(now)) | {"counts": None}, "")):
         more = f"; and {len(found) - 3} more" if len(found) > 3 else ""
         raise InputError(f"can't resume {where}: {'; '.join(found[:3])}{more}")
 

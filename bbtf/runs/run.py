@@ -20,6 +20,7 @@ from bbtf.runs.folder import FORMAT_VERSION, read_config, read_report
 from bbtf.runs.runner import Runner
 from bbtf.runs.signatures import Signatures
 from bbtf.training import Context
+from bbtf.training.budget import counts_in
 from bbtf.zoo import Job
 from bbtf.zoo.fit import fit
 
@@ -46,7 +47,8 @@ class Run:
     def train(cls, job: Job, data: TrainingData, context: Context, config: dict[str, Any] | None = None) -> "Run":
         """`config` is `describe(job, data)`, if the caller already has it."""
         model, report = fit(job, data, context)
-        return cls(model, config or describe(job, data), {"verdict": verdict(report), **report})
+        counts = {"counts": counts_in(report["steps"])} if job.time_limit else {}
+        return cls(model, (config or describe(job, data)) | counts, {"verdict": verdict(report), **report})
 
     @classmethod
     def load(cls, folder: Path) -> "Run":

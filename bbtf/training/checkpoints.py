@@ -16,6 +16,7 @@ from tf_keras.layers import Layer
 from bbtf.training.packing import fingerprint, pack, to_json, unpack
 
 Notes = dict[str, dict[str, Any]]
+Stage = tuple[tuple[Layer, ...], Notes]
 
 WORTH_SAVING = 0.05
 """Seconds that a step must have taken."""
@@ -50,7 +51,7 @@ class Checkpoints:
             self._content[layer] = fingerprint(type(layer), config, *layer.get_weights())
         return self._content[layer]
 
-    def stage(self, key: str, fit: Callable[[Notes], tuple[Layer, ...]], row: Any) -> tuple[tuple[Layer, ...], Notes]:
+    def stage(self, key: str, fit: Callable[[], Stage], row: Any) -> Stage:
         """A step's layers and notes, from disk or else from `fit`. `row` is an input for the first layer."""
 
         def build() -> None:
@@ -67,8 +68,8 @@ class Checkpoints:
             # Later steps' keys hold these, and a restored layer's config may be spelled another way.
             self._content.update(zip(layers, contents, strict=True))
         else:
-            start, notes = time.perf_counter(), {}
-            layers = fit(notes)
+            start = time.perf_counter()
+            layers, notes = fit()
             build()
             if time.perf_counter() - start > WORTH_SAVING:
                 configs = [tf_keras.saving.serialize_keras_object(layer) for layer in layers]

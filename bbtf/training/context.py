@@ -1,8 +1,10 @@
 """What every step of one job shares."""
 
 import logging
+import math
 import sys
 import threading
+import time
 import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
@@ -17,6 +19,7 @@ from tqdm import tqdm
 
 from bbtf.evaluation.metrics import Metric
 from bbtf.training.checkpoints import Checkpoints
+from bbtf.training.packing import fingerprint
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -50,6 +53,32 @@ class Context:
     held: HeldOut | None = None
     writer: tf.summary.SummaryWriter | None = None
     """For TensorBoard."""
+    deadline: float | None = None
+    """When the work must be done, by `time.monotonic`. See `budget`."""
+    counts: dict[str, list[int]] | None = None
+    """In place of a deadline: what one led to in an earlier run."""
+
+    @property
+    def limited(self) -> bool:
+        return self.deadline is not None or self.counts is not None
+
+    def seconds_left(self) -> float:
+        return math.inf if self.deadline is None else self.deadline - time.monotonic()
+
+    def share(self, share: float, spare: float = 0) -> "Context":
+        """A context with this share of the time that is left, less `spare` seconds."""
+        if self.deadline is None:
+            return self
+        return replace(self, deadline=time.monotonic() + share * (self.seconds_left() - spare))
+
+    def kept(self, key: tuple, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        """An array that a resumed job needn't compute again. `key` tells it from all others of the job."""
+        if not self.checkpoints:
+            return compute()
+        if stored := self.checkpoints.load(name := fingerprint(*key)):
+            return stored[1][0]
+        self.checkpoints.save(name, None, [array := compute()])
+        return array
 
     def within(self, name: str) -> "Context":
         self.check()
@@ -77,11 +106,15 @@ class Context:
                 with self.writer.as_default():
                     tf.summary.scalar("/".join([*self.path, name]), value, step)
 
+    @property
+    def threads(self) -> int:
+        return 1 if self.strategy.num_replicas_in_sync > 1 else min(6, cpu_count())
+
     def map(self, work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         """Does independent work side by side. Small networks use the cores better so than each split over all."""
         if self.strategy.num_replicas_in_sync > 1:
             return [work(item) for item in items]
-        with ThreadPoolExecutor(min(4, cpu_count())) as workers, threadpool_limits(1, "blas"):
+        with ThreadPoolExecutor(self.threads) as workers, threadpool_limits(1, "blas"):
             try:
                 jobs = [workers.submit(work, item) for item in items]
                 for job in as_completed(jobs):

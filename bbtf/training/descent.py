@@ -10,7 +10,7 @@ import tf_keras
 from bbtf.layers.noise import Noise
 from bbtf.layers.precision import Precision, computing_in
 from bbtf.training.method import Batch, Method
-from bbtf.training.schedule import Schedule
+from bbtf.training.schedule import Clock, Schedule
 
 PADDED_ROWS = 20_000
 
@@ -35,6 +35,11 @@ class Descent:
     def sizes(self) -> tuple[int, int]:
         return min(self.schedule.batch, len(self.x)), min(self.schedule.pool_batch, len(self.pool))
 
+    @property
+    def spans(self) -> list[int]:
+        """The schedule's steps from one look at the network to the next."""
+        return [min(self.every, self.schedule.steps - done) for done in range(0, self.schedule.steps, self.every)]
+
     def padded(self, rows: np.ndarray) -> np.ndarray:
         """Folds differ by a row or two, and XLA compiles for each shape. No batch takes the added rows."""
         return rows if len(rows) > PADDED_ROWS else np.resize(rows, (len(rows) + -len(rows) % 256, *rows.shape[1:]))
@@ -45,30 +50,43 @@ class Engine:
 
     def __init__(self, method: Method, descent: Descent, strategy: tf.distribute.Strategy) -> None:
         with strategy.scope():
-            optimizer = descent.schedule.make_optimizer()
+            self._clock = Clock()
+            optimizer = descent.schedule.make_optimizer(self._clock)
             optimizer.build(method.trainable_variables)
         self.method, self.variables = method, [*method.weights, *optimizer.variables]
         self._fresh = [variable.numpy() for variable in self.variables]
-        self._steps = compile_steps(method, optimizer, strategy, descent.sizes, descent.schedule.precision)
+        self._steps = compile_steps(method, optimizer, self._clock, strategy, descent.sizes, descent.schedule.precision)
+        self.updates = 0
 
-    def run(self, descent: Descent, start: int, state: list[np.ndarray]) -> Iterator[tuple[int, float]]:
-        """Yields the steps done and their mean loss after each call. Ends early if the loss diverges.
+    def run(
+        self, descent: Descent, start: int, state: list[np.ndarray], counts: Iterator[int] | None = None
+    ) -> Iterator[tuple[int, float]]:
+        """Yields the schedule's steps done and the mean loss after each span. Ends early if the loss diverges.
 
-        `state` is the values of `variables` at step `start`; at step 0, the method's weights are enough.
+        `state` is the values of `variables` at step `start`; at step 0, the method's weights are enough. `counts` gives
+        the updates to take over each span, if they aren't as many as its steps.
         """
         for variable, value in zip(self.variables, state + self._fresh[len(state) :], strict=True):
             variable.assign(value)
         total, every = descent.schedule.steps, descent.every
         tensors = tuple(tf.constant(descent.padded(rows)) for rows in (descent.x, descent.y, descent.pool))
         sides = zip((descent.x, descent.pool), descent.sizes, np.random.default_rng(descent.seed).spawn(2), strict=True)
-        plans = [_plan(len(rows), (every, size), rng) for rows, size, rng in sides]
-        for done, labeled, pool in zip(range(0, total, every), *plans, strict=False):
-            if done >= start:
-                count = min(every, total - done)
-                loss = float(self._steps(tensors, labeled, pool, tf.constant(count))) / count
-                yield done + count, loss
-                if not np.isfinite(loss):
-                    return
+        plans = zip(*(_plan(len(rows), (every, size), rng) for rows, size, rng in sides), strict=True)
+        if counts:  # compiles, which mustn't be timed as steps
+            self._steps(tensors, *next(plans), tf.constant(0))
+        self.updates = start
+        for done, span in zip(range(0, total, every), descent.spans, strict=True):
+            if done < start:
+                next(plans)
+                continue
+            count = next(counts) if counts else span
+            self._clock.set(self.updates, done, span / count, total)
+            calls = (min(every, count - taken) for taken in range(0, count, every))
+            loss = sum(float(self._steps(tensors, *next(plans), tf.constant(call))) for call in calls) / count
+            self.updates += count
+            yield done + span, loss
+            if not np.isfinite(loss):
+                return
 
 
 def _plan(rows: int, shape: tuple[int, int], rng: np.random.Generator) -> Iterator[tf.Tensor]:
@@ -86,6 +104,7 @@ def _plan(rows: int, shape: tuple[int, int], rng: np.random.Generator) -> Iterat
 def compile_steps(
     method: Method,
     optimizer: tf_keras.optimizers.Optimizer,
+    clock: Clock,
     strategy: tf.distribute.Strategy,
     sizes: tuple[int, int],
     precision: Precision,
@@ -109,7 +128,7 @@ def compile_steps(
         gradients = tf.function(gradients, jit_compile=True, autograph=False)
 
     def update(tensors: tuple, labeled: tf.Tensor, pool: tf.Tensor) -> tf.Tensor:
-        loss, slopes = gradients(tensors, labeled, pool, tf.cast(optimizer.iterations, tf.float32))
+        loss, slopes = gradients(tensors, labeled, pool, clock.step(optimizer.iterations))
         optimizer.apply_gradients(zip(slopes, variables, strict=True))
         return loss
 

@@ -1,6 +1,6 @@
 """Full-batch minimization, for the methods that were published with it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -10,7 +10,7 @@ MEMORY = 10
 def minimize(
     objective: Callable[[np.ndarray], tuple[float, np.ndarray]],
     start: np.ndarray,
-    iterations: int,
+    iterations: Iterable[int],
     tolerance: float = 0,
 ) -> np.ndarray:
     """L-BFGS with backtracking, in float32. Stops early when a step gains under `tolerance` of the loss.
@@ -25,7 +25,7 @@ def minimize(
 
     loss, gradient = evaluate(point)
     history: list[tuple[np.ndarray, np.ndarray, float]] = []
-    for _ in range(iterations):
+    for _ in iterations:
         direction = _direction(gradient, history)
         slope, size = _dot(gradient, direction), 1.0
         for _ in range(20):

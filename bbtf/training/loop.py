@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from bbtf.errors import InputError
 from bbtf.evaluation.metrics import Answers
-from bbtf.training import workers
+from bbtf.training import budget, workers
 from bbtf.training.context import Context
 from bbtf.training.descent import Descent, Engine
 from bbtf.training.method import Method
@@ -39,7 +39,8 @@ def train(
     """Builds a method and trains it on labeled rows, a pool, or both. The batch of a side that is left out is empty.
 
     `watch(method, steps done)` is called after each `every` steps, and at the end. It mustn't change the method.
-    What it gathers isn't in a checkpoint, so a watched network that was killed starts again.
+    What it gathers isn't in a checkpoint, so a watched network that was killed starts again, as does one that has
+    a time limit. Under a limit, the steps that `watch` and the method are told of are still those of the schedule.
 
     Calls with the same `kind`, if it isn't None, promise that their methods differ in nothing but their weights. They
     share the compiled steps, which can take longer to make than to run.
@@ -50,18 +51,22 @@ def train(
     descent = Descent(schedule, context.seed, every, x, labels, pool)
     method = descent.built(build())
 
-    store, key, saved_at = None if watch else context.checkpoints, "", time.monotonic()
+    store, key, saved_at = None if watch or context.limited else context.checkpoints, "", time.monotonic()
     if store:
         key = fingerprint(schedule, context.seed, x, labels, len(pool), pool[:64], *method.get_weights())
     record, state = (store and store.load(key)) or ({"steps": 0, "loss": [], "curve": []}, method.get_weights())
+    several = workers.several(context.strategy)
+    counts = budget.paced(context, descent.spans, schedule.stretch) if context.limited else None
     with (
-        workers.joined(method, descent, context.strategy, record["steps"], state)
-        if workers.several(context.strategy)
+        workers.joined(method, descent, context.strategy, record["steps"], state, context.limited)
+        if several
         else _engine(build, descent, context, kind) as engine,
         context.progress(schedule.steps) as bar,
     ):
         bar.update(record["steps"])
-        for done, loss in engine.run(descent, record["steps"], state):
+        for done, loss in engine.run(
+            descent, record["steps"], state, workers.told(context.strategy, counts) if several and counts else counts
+        ):
             context.check()
             bar.set_postfix(loss=f"{loss:.4f}", refresh=False)
             bar.update(done - record["steps"])
@@ -79,7 +84,7 @@ def train(
                 and done * CURVE_POINTS >= len(record["curve"]) * schedule.steps
             ):
                 scores = _scores(method, context, x, labels)
-                record["curve"].append({"epoch": done * min(schedule.batch, len(x)) / len(x), **scores})
+                record["curve"].append({"epoch": engine.updates * min(schedule.batch, len(x)) / len(x), **scores})
             context.log(done, loss=loss, **scores)
             if store and done < schedule.steps and time.monotonic() - saved_at > store.interval:
                 store.save(key, record, [variable.numpy() for variable in engine.variables])
@@ -92,7 +97,8 @@ def train(
 
 @contextmanager
 def _engine(build: Callable[[], Method], descent: Descent, context: Context, kind: Hashable) -> Iterator[Engine]:
-    key = (kind, descent.schedule, descent.sizes, descent.x.shape[1:])
+    baked = descent.schedule.model_dump_json(exclude=set(descent.schedule.unbaked))
+    key = (kind, type(descent.schedule), baked, descent.sizes, descent.x.shape[1:])
     idle = [] if kind is None else context.engines.setdefault(key, [])
     try:
         engine = idle.pop()

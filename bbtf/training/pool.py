@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -63,12 +63,13 @@ class Pool:
         self.size, self.width, self._blocks, self._keep = size, width, blocks, keep
         self._memo: dict[object, Any] = {}
         self._after: dict[tf_keras.layers.Layer, Pool] = {}
-        self._lock = threading.RLock()
+        self._locks: dict[object, threading.Lock] = {}
 
     @classmethod
-    def of(cls, *parts: Table, seed: int) -> "Pool":
+    def of(cls, *parts: Table, seed: int, without: Sequence[int] | np.ndarray = ()) -> "Pool":
         ends = np.cumsum([len(part) for part in parts])
         order, size = np.random.default_rng(seed).permutation(ends[-1]), block_rows(cells(parts[0]))
+        order = order[~np.isin(order, without)]
 
         def blocks(count: int) -> Iterator[Table]:
             for start in range(0, count, size):
@@ -112,7 +113,7 @@ class Pool:
 
     def once(self, key: object, compute: Callable[[], Any]) -> Any:
         """Computes something that depends on these rows alone, and shares it between folds."""
-        with self._lock:
+        with self._locks.setdefault(key, threading.Lock()):
             if key not in self._memo:
                 self._memo[key] = compute()
             return self._memo[key]

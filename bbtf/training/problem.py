@@ -1,5 +1,6 @@
 """The rows as one step of a chain sees them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -58,9 +59,10 @@ class Problem:
     """Some of the fold's held-out rows and their labels, for learning curves. No step is given them."""
 
     @classmethod
-    def of(cls, data: TrainingData, seed: int) -> "Problem":
+    def of(cls, data: TrainingData, seed: int, spared: Sequence[int] | np.ndarray = ()) -> "Problem":
+        """No step sees the `spared` rows of the pool."""
         labeled = data.labeled
-        pool = Pool.of(data.pool, seed=seed) if enough_pool(data) else Pool.of(data.pool, labeled, seed=seed)
+        pool = Pool.of(data.pool, *([] if enough_pool(data) else [labeled]), seed=seed, without=spared)
         raw: np.ndarray = labeled  # type: ignore[assignment]
         return cls(
             raw, data.y, len(data.classes), pool, len(data.pool), data.schema, None, labeled.groups, labeled.times
@@ -78,33 +80,37 @@ class Problem:
         groups, times = (None if values is None else values[rows] for values in (self.groups, self.times))
         return replace(self, x=self.x[rows], y=self.y[rows], groups=groups, times=times)
 
-    def fit(self, step: Step, context: Context) -> Chain:
-        """The layers that `step` adds to the chain."""
+    def fit(self, step: Step, context: Context, name: str | None = None) -> Chain:
+        """The layers that `step` adds to the chain. Its notes go under `name`, by default its kind."""
         if step.takes == "images" and self.x.ndim < 3:
             raise InputError(f"{step.kind()} takes images (rows by height by width), but these rows are vectors")
         if step.takes == "vectors" and self.x.ndim > 2:
             flatten = self.pool.once("flatten", tf_keras.layers.Flatten)
-            return (flatten, *self.through(flatten, shared=True).fit(step, context))
-        context = context.within(step.kind()).reseeded((len(self.chain), step.kind()))
+            return (flatten, *self.through(flatten, shared=True).fit(step, context, name))
+        context = context.within(name or step.kind()).reseeded((len(self.chain), step.kind()))
         if step.uses_labels:
             held = self.held and HeldOut(self.x, *self.held)
-            return self._stage(step, replace(context.reseeded(self.fold), held=held), context.path)
-        key = (repr(step), context.seed if step.random else None)
-        return self.pool.once(key, lambda: self.subset(np.arange(0))._stage(step, context, key))
+            layers, notes = self._stage(step, replace(context.reseeded(self.fold), held=held), context.path)
+        else:
+            key = (repr(step), context.seed if step.random else None)
+            layers, notes = self.pool.once(key, lambda: self.subset(np.arange(0))._stage(step, context, key))
+        # Every fold that shares a step gets its notes, so it doesn't matter which came first.
+        context.notes.update({"/".join(context.path) + path: facts for path, facts in notes.items()})
+        return layers
 
-    def _stage(self, step: Step, context: Context, key: object) -> Chain:
-        """Fits the step, unless a checkpoint has it."""
+    def _stage(self, step: Step, context: Context, key: object) -> tuple[Chain, Notes]:
+        """Fits the step, unless a checkpoint has it. The notes' paths start from the step's."""
 
-        def fit(notes: Notes) -> Chain:
-            return _chain(step.fit(replace(self, held=None), replace(context, nested=True, notes=notes)))
+        def fit() -> tuple[Chain, Notes]:
+            own = replace(context, nested=True, notes={})
+            layers = _chain(step.fit(replace(self, held=None), own))
+            return layers, {path.removeprefix("/".join(own.path)): facts for path, facts in own.notes.items()}
 
         store = context.checkpoints
         if not store or context.nested:
-            return fit(context.notes)
+            return fit()
         row = tensors(self.x[:1] if len(self.x) else next(self.pool.blocks(1)))
-        layers, notes = store.stage(fingerprint(self.source, key, step, *map(store.content, self.chain)), fit, row)
-        context.notes.update(notes)
-        return layers
+        return store.stage(fingerprint(self.source, key, step, *map(store.content, self.chain)), fit, row)
 
     def through(self, *layers: tf_keras.layers.Layer, shared: bool = False) -> "Problem":
         data = self
@@ -116,13 +122,13 @@ class Problem:
             data = replace(data, x=x, pool=pool, names=names and tuple(names), chain=(*data.chain, layer), held=held)
         return data
 
-    def after(self, *steps: Step, context: Context) -> "Problem":
+    def after(self, *steps: Step, context: Context, name: str | None = None) -> "Problem":
         """Fits the steps in turn, and passes the rows through them."""
         data = self
         for step in steps:
             # A restored step's layers may be common to all folds, though no step that uses only the pool gave them.
             shared = not step.uses_labels or context.checkpoints is not None
-            data = data.through(*data.fit(step, context), shared=shared)
+            data = data.through(*data.fit(step, context, name), shared=shared)
         return data
 
     def since(self, earlier: "Problem") -> Chain:

@@ -1,11 +1,13 @@
 """Kernel ridge regression on one-hot labels, whose leave-one-out predictions have a closed form."""
 
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 from scipy.linalg import lapack
 
 from bbtf.layers.kernel import KernelName, similarity
+from bbtf.training.problem import Problem
 
 SEARCH_ROWS = 1200
 TYPICAL_SCALE = 6.0
@@ -76,5 +78,8 @@ def tune(x: np.ndarray, wanted: np.ndarray, kernel: KernelName, groups: np.ndarr
     return min([best, *others], key=lambda fit: fit.error)
 
 
-def best_kernel(x: np.ndarray, wanted: np.ndarray, groups: np.ndarray | None = None) -> Ridge:
-    return min(quick(x, wanted, "rbf", groups), quick(x, wanted, "sign-blind", groups), key=lambda fit: fit.error)
+def trial(data: Problem) -> Ridge:
+    """The better kernel's quick fit to the rows of a search."""
+    few = data.subset(search_rows(len(data.y)))
+    fits = [quick(few.x, targets(few.y, few.classes), kernel, few.groups) for kernel in get_args(KernelName)]
+    return min(fits, key=lambda fit: fit.error)

@@ -1,7 +1,9 @@
 """How long and how fast a network trains."""
 
-from typing import Any, Literal
+import math
+from typing import Any, ClassVar, Literal
 
+import tensorflow as tf
 import tf_keras
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -14,8 +16,12 @@ _OPTIMIZERS = {"adam": "Adam", "sgd": "SGD", "rmsprop": "RMSprop", "adagrad": "A
 class Schedule(Settings):
     """The settings of a step that trains by gradient descent."""
 
+    unbaked: ClassVar[frozenset[str]] = frozenset({"stretch"})
+    """Settings that the compiled steps don't depend on, so that networks which differ only in them can share those."""
     steps: PositiveInt = 2000
     """Updates."""
+    stretch: float = Field(1.0, ge=1)
+    """Under a time limit, the schedule may be drawn out to this many times its steps. It can always shrink."""
     batch: PositiveInt = 64
     """Labeled rows in an update."""
     pool_batch: PositiveInt = 256
@@ -31,10 +37,34 @@ class Schedule(Settings):
     precision: Precision = "float32"
     """Of the hidden layers' matrix products in training. Weights, losses and the saved model stay float32."""
 
-    def make_optimizer(self) -> tf_keras.optimizers.Optimizer:
-        rate: Any = self.learning_rate
-        if self.decay == "cosine":
-            rate = tf_keras.optimizers.schedules.CosineDecay(rate, self.steps)
+    def make_optimizer(self, clock: "Clock") -> tf_keras.optimizers.Optimizer:
+        rate: Any = Cosine(self.learning_rate, clock) if self.decay == "cosine" else self.learning_rate
         extra = {"momentum": self.momentum} if self.optimizer == "sgd" else {}
         make = getattr(tf_keras.optimizers, _OPTIMIZERS[self.optimizer])
         return make(rate, weight_decay=self.weight_decay or None, jit_compile=False, **extra)
+
+
+class Clock:
+    """Where in its schedule a network is. Under a time limit, an update may count for more or less than one step."""
+
+    def __init__(self) -> None:
+        self._state = tf.Variable([0.0, 0.0, 1.0, 1.0], trainable=False)
+
+    def set(self, updates: int, step: int, pace: float, steps: int) -> None:
+        """After this many `updates` it is at `step` of `steps`, and each further update counts for `pace` steps."""
+        self._state.assign(tf.constant([updates, step, pace, steps], tf.float32))
+
+    def step(self, updates: tf.Tensor) -> tf.Tensor:
+        first, step, pace, _ = tf.unstack(self._state)
+        return step + pace * (tf.cast(updates, tf.float32) - first)
+
+    def progress(self, updates: tf.Tensor) -> tf.Tensor:
+        return self.step(updates) / self._state[3]
+
+
+class Cosine(tf_keras.optimizers.schedules.LearningRateSchedule):
+    def __init__(self, rate: float, clock: Clock) -> None:
+        self.rate, self.clock = rate, clock
+
+    def __call__(self, updates: tf.Tensor) -> tf.Tensor:
+        return self.rate * (1 + tf.cos(math.pi * self.clock.progress(updates))) / 2

@@ -47,6 +47,8 @@ class Step(Settings):
     """A step that doesn't is given the pool alone, and is fitted once for all folds."""
     random: ClassVar[bool] = True
     """Whether another seed gives another layer. If not, the members of a vote share one."""
+    lengthy: ClassVar[bool] = False
+    """Whether it goes on for as long as a time limit lets it, as every step with a `Schedule` does. See `budget`."""
 
     @classmethod
     def kind(cls) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from bbtf.layers.trees import Trees
+from bbtf.training import budget
 from bbtf.training.context import Context
 
 TREE_ROWS = 10_000
@@ -32,10 +33,10 @@ def grow(
         warm_start=True,
         **options,
     )
-    for count in [*range(BATCH, trees, BATCH), trees] if len(y) > TREE_ROWS else [trees]:
-        context.check()
+    batch = BATCH if len(y) > TREE_ROWS or context.limited else trees
+    for index in budget.rounds(context, -(-trees // batch)):
         with warnings.catch_warnings(action="ignore"):  # few rows a class are taken for a regression target
-            forest.set_params(n_estimators=count).fit(x, y)
+            forest.set_params(n_estimators=min(trees, (index + 1) * batch)).fit(x, y)
     return forest
 
 

@@ -3,6 +3,7 @@
 So the workers can't disagree about anything that depends on the data, and only the chief needs the files.
 """
 
+import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -32,16 +33,21 @@ def is_chief(strategy: tf.distribute.Strategy) -> bool:
 
 @contextmanager
 def joined(
-    method: Method, descent: Descent, strategy: tf.distribute.Strategy, start: int, state: list[np.ndarray]
+    method: Method, descent: Descent, strategy: tf.distribute.Strategy, start: int, state: list[np.ndarray], paced: bool
 ) -> Iterator[Engine]:
     """Sends the job to the other workers, who take the same steps as the engine that this gives."""
     config = tf_keras.saving.serialize_keras_object(method)
     schedule = descent.schedule.model_dump(include=set(Schedule.model_fields))
     order = {"method": config, "schedule": schedule, "seed": descent.seed, "every": descent.every, "start": start}
     _busy.add(strategy)
-    _broadcast(strategy, pack(order, [descent.x, descent.y, descent.pool, *state]))
+    _broadcast(strategy, pack(order | {"paced": paced}, [descent.x, descent.y, descent.pool, *state]))
     yield _engine(config, descent, strategy)
     _busy.discard(strategy)
+
+
+def told(strategy: tf.distribute.Strategy, counts: Iterator[int]) -> Iterator[int]:
+    """The chief's counts of steps, on every worker. Its clock alone decides them."""
+    return (int(_broadcast(strategy, str(count).encode())) for count in counts)
 
 
 @contextmanager
@@ -68,7 +74,8 @@ def follow(strategy: tf.distribute.Strategy) -> None:
             if "ended" in order:
                 break
             descent = Descent(Schedule(**order["schedule"]), order["seed"], order["every"], *arrays[:3])
-            for _ in _engine(order["method"], descent, strategy).run(descent, order["start"], arrays[3:]):
+            counts = told(strategy, itertools.repeat(0)) if order["paced"] else None
+            for _ in _engine(order["method"], descent, strategy).run(descent, order["start"], arrays[3:], counts):
                 pass
     if order["ended"]:
         raise InputError(f"the chief stopped: {order['ended']}")
@@ -101,5 +108,5 @@ def _broadcast(strategy: tf.distribute.Strategy, message: bytes) -> bytes:
         return np.asarray(strategy.reduce(tf.distribute.ReduceOp.SUM, parts, axis=None))
 
     size = int(share(np.array([len(message)], np.int64))[0])
-    words = np.frombuffer(message.ljust(-(-size // 8) * 8, b"\0"), "<i8")
+    words = np.frombuffer(message[:size].ljust(-(-size // 8) * 8, b"\0"), "<i8")
     return b"".join(share(words[start : start + PIECE]).tobytes() for start in range(0, len(words), PIECE))[:size]

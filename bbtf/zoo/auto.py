@@ -3,45 +3,105 @@
 import numpy as np
 from pydantic import PositiveInt
 
-from bbtf.features import BestView, LearnedMetric
-from bbtf.features.view import WIDE, looks_tabular
+from bbtf.features import BestView, Energies, LearnedMetric, Normalize, Pca, Whiten
+from bbtf.features.view import WIDE, first_cut, looks_tabular
 from bbtf.layers.precision import Precision
-from bbtf.models import Consistency, KernelRidge
-from bbtf.training import Chain, Context, Predictor, Problem
+from bbtf.models import Consistency, KernelRidge, Taught
+from bbtf.training import Chain, Context, Fitted, Predictor, Problem, budget, ridge
 from bbtf.zoo.tabular import table_candidates
 
-FEW_UNLABELED = 100
+FEW_UNLABELED, ENERGY_ROWS = 100, 10_000
 FEW_LABELED, MANY_LABELED = 150, 3000
+DISTILLING_STEPS, MOST_PASSES = 500, 400
+SIZES = ((256, 128), (512, 256), (1024, 256))
+NETWORK_SECONDS, ENERGY_SECONDS, LARGER_SECONDS = 4, 20, (60, 240)
+"""What a time limit must leave: for a network at all, for the energies, and to one network for each larger size."""
+ROWS_A_SECOND = 3000
 
 
 class Auto(Predictor):
     """Fits several kinds of model in each fold. Their out-of-fold predictions decide the blend."""
 
     chooses = True
+    lengthy = True
     steps: PositiveInt | None = None
-    """Updates of each network. By default from 1,500 to 4,000, rising with the pool's size; 500 with no pool."""
+    """Updates of each network. By default from 1,200 to 6,000, rising with the pool's size; 500 with no pool."""
     tables: bool = True
     """Consider trees and logistic regression too, if the rows look like a table."""
     precision: Precision = "float32"
     """Of the networks' matrix products in training."""
 
+    def prepare(self, data: Problem, context: Context) -> None:
+        """Fits what all folds will share, so that it gets every core."""
+        list(BestView().bases(data, context))
+        energies(data, context)
+
     def candidates(self, data: Problem, context: Context) -> dict[str, Chain]:
-        table = data.x.ndim == 2 and (data.width <= WIDE or looks_tabular(data))
-        view = data.after(BestView(), context=context)
-        sharpened = view.after(LearnedMetric(), context=context)
-        found = KernelRidge().candidates(sharpened, context)
+        table = is_table(data)
+        view, even = views(data, context)
+        sharp = view.after(LearnedMetric(when="always"), context=context)
+        found = KernelRidge().candidates(sharp, context)
         if table and self.tables:
-            found |= table_candidates(data, context)
-        if data.unlabeled < FEW_UNLABELED and len(data.y) < MANY_LABELED:
-            brief = Consistency(steps=self.steps or 500, precision=self.precision)
-            return found | (brief.candidates(sharpened, context) if len(data.y) >= FEW_LABELED else {})
-        steps = self.steps or 100 * int(np.clip(len(data.pool) / 1500, 15, 40))
-        network = Consistency(steps=steps, precision=self.precision)
-        if not table:
-            return found | network.candidates(sharpened, context)
-        # On tables the metric can help a network far more than it helps the kernel model that judges it.
-        aside = context.within("metric")
-        stretched = network.candidates(view.after(LearnedMetric(when="always"), context=aside), aside)
-        return (
-            found | network.candidates(view, context) | {"consistency with a learned metric": stretched["consistency"]}
+            found |= table_candidates(data, context.share(0.3))
+        if data.unlabeled < max(FEW_UNLABELED, len(data.y) / 2):
+            if len(data.y) >= FEW_LABELED:
+                steps = self.steps or (500 if len(data.y) < MANY_LABELED else self.steps_for(data))
+                found |= Consistency(steps=steps, precision=self.precision).candidates(sharp, context)
+            return found
+        network = self.network(data, context, warps=even is not view or not table)
+        if not network.warps:
+            plain = Consistency(steps=network.steps, ramp=0.5, stretch=network.stretch, precision=self.precision)
+            anchored = network.model_copy(update={"floor": 0.3, "metric": "always", "noise": plain.noise})
+            return found | plain.candidates(view, context.share(0.5)) | anchored.candidates(view, context)
+        copy = network.model_copy(update={"floor": 1.0, "steps": min(network.steps, DISTILLING_STEPS), "stretch": 8.0})
+        found["distilled"] = even.chain + even.fit(copy, context.share(0.25), "distilled")
+        return found | network.candidates(even, context)
+
+    def fit(self, data: Problem, context: Context) -> Fitted:
+        """The likeliest candidate alone, for when there is no time for folds."""
+        view, even = views(data, context)
+        if context.limited and not budget.decide(context, lambda left: left > NETWORK_SECONDS):
+            return view.after(LearnedMetric(when="always"), KernelRidge(), context=context).since(data)
+        network = self.network(data, context, warps=even is not view or not is_table(data))
+        network = network if network.warps else network.model_copy(update={"floor": 0.3})
+        return even.after(network, context=context).since(data)
+
+    def steps_for(self, data: Problem) -> int:
+        return self.steps or 100 * int(np.clip(len(data.pool) / 1000, 12, 60))
+
+    def network(self, data: Problem, context: Context, warps: bool) -> Taught:
+        steps = self.steps_for(data)
+        network = Taught(steps=steps, precision=self.precision, **({} if warps else {"warps": 0}))
+        if not context.limited:
+            return network
+        size = budget.decide(context, lambda left: np.searchsorted(LARGER_SECONDS, left))
+        # Halving, so that the folds agree and share one graph.
+        halvings = budget.decide(
+            context, lambda left: np.clip(np.log2(network.rows / ROWS_A_SECOND / max(left, 1)), 0, 4)
         )
+        stretch = 1 if self.steps else max(1, MOST_PASSES * len(data.pool) / network.pool_batch / steps)
+        return network.model_copy(update={"hidden": SIZES[size], "rows": network.rows >> halvings, "stretch": stretch})
+
+
+def is_table(data: Problem) -> bool:
+    return data.x.ndim == 2 and (data.width <= WIDE or looks_tabular(data))
+
+
+def energies(data: Problem, context: Context) -> Problem | None:
+    """The pooled energies of independent filters beside the leading axes, if the pool is large enough to show them."""
+    if data.width <= WIDE or len(data.pool) < ENERGY_ROWS:
+        return None
+    if context.limited:
+        afforded = data.pool.once(Energies, lambda: context.seconds_left() > ENERGY_SECONDS)
+        if not budget.decide(context, lambda _: afforded):
+            return None
+    axes = first_cut(data, context).after(Pca(scale="shared", contrast=True), context=context)
+    return axes.after(Energies(), Pca(components=150, scale="shared"), Normalize(), context=context.share(0.3))
+
+
+def views(data: Problem, context: Context) -> tuple[Problem, Problem]:
+    """The rows as a kernel sees them best, and as a network does, whose noise should reach all axes more evenly."""
+    view, local = data.after(BestView(), context=context), energies(data, context)
+    if local is None or ridge.trial(local).error > ridge.trial(view).error:
+        return view, view
+    return local, local.after(Whiten(knee=20, axes=128), Normalize(), context=context)

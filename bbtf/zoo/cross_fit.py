@@ -2,6 +2,7 @@
 
 import gc
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from bbtf.data import TrainingData
 from bbtf.evaluation.folds import Fold
 from bbtf.features import Columns
 from bbtf.layers.decision import FLOOR
-from bbtf.training import Context, Problem, apply
+from bbtf.training import Context, Predictor, Problem, Schedule, apply
 from bbtf.training.loop import CURVE_ROWS
 from bbtf.training.problem import enough_pool
 from bbtf.zoo.graph import Members, follow
@@ -28,21 +29,31 @@ class CrossFit:
 
 def features_of(recipe: Recipe, problem: Problem, context: Context) -> Problem:
     """The rows as the recipe's classifier gets them."""
-    first = () if any(isinstance(step, Columns) for step in recipe.features[:1]) else (Columns(),)
-    return problem.after(*first, *recipe.features, context=context)
+    if not any(isinstance(step, Columns) for step in recipe.features[:1]):
+        problem = problem.after(Columns(), context=context)
+    claims = [3 if isinstance(step, Schedule) else 2 * step.lengthy for step in recipe.steps]
+    for index, (name, step) in enumerate(list(recipe.parts().items())[:-1]):
+        own = context.share(max(claims[index], 1) / (sum(claims[index:]) + 1))
+        problem = problem.after(step, context=own, name=name)
+    return problem
 
 
-def fit_members(recipe: Recipe, problem: Problem, context: Context) -> Members:
+def fit_members(recipe: Recipe, problem: Problem, context: Context, alone: bool = False) -> Members:
+    """`alone` asks a classifier that has several candidates for just one."""
     members: Members = {}
     for index in range(recipe.members):
         own = context if recipe.members == 1 else context.within(f"member {index + 1}").reseeded(index)
-        for name, chain in recipe.classifier.candidates(features_of(recipe, problem, own), own).items():
+        own = own.share(1 / (recipe.members - index))
+        candidates = partial(Predictor.candidates, recipe.classifier) if alone else recipe.classifier.candidates
+        for name, chain in candidates(features_of(recipe, problem, own), own).items():
             members.setdefault(name, []).append(chain)
     return members
 
 
 def cross_fit(recipe: Recipe, data: TrainingData, whole: Problem, folds: list[Fold], context: Context) -> CrossFit:
     """No step of a fold's chains sees its held-out rows, with or without their labels."""
+
+    threads = context.threads if len(data.y) * whole.width < LARGE else 1
 
     def fit(index: int) -> tuple[Members, dict[str, np.ndarray]]:
         train, held = folds[index]
@@ -53,11 +64,12 @@ def cross_fit(recipe: Recipe, data: TrainingData, whole: Problem, folds: list[Fo
             problem = replace(problem, source=f"{whole.source} fold {index}")
         shown = held[:: -(-len(held) // CURVE_ROWS)]
         problem = replace(problem, fold=index, held=(data.labeled[shown], data.y[shown]))  # type: ignore[arg-type]
-        members = fit_members(recipe, problem, context.within(f"fold {index + 1}"))
+        turns = -(-len(folds) // threads) - index // threads
+        members = fit_members(recipe, problem, context.within(f"fold {index + 1}").share(1 / turns))
         rows, done = data.labeled[held], {}  # type: ignore[var-annotated]
         return members, {name: np.mean(follow(chains, rows, apply, done), axis=0) for name, chains in members.items()}
 
-    if len(data.y) * whole.width < LARGE:
+    if threads > 1:
         fitted = context.map(fit, range(len(folds)))
     else:
         fitted = []

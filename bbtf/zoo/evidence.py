@@ -8,7 +8,7 @@ from scipy.special import log_softmax
 
 from bbtf.data import Rows, TrainingData
 from bbtf.evaluation import diagnostics
-from bbtf.evaluation.intervals import estimate, paired_gain
+from bbtf.evaluation.intervals import estimate, paired_gain, raised
 from bbtf.evaluation.metrics import Answers
 from bbtf.features.select import explained_shares
 from bbtf.layers.decision import FLOOR
@@ -20,18 +20,22 @@ MAP_ROWS, POOL_ROWS, SHIFT_ROWS, SHUFFLED_ROWS, SHUFFLED_COLUMNS = 250, 2000, 40
 MAP_AXES = 20
 
 
-def evidence(trial: Trial, data: TrainingData, context: Context) -> dict[str, Any]:
+def evidence(trial: Trial, data: TrainingData, spared: np.ndarray, context: Context) -> dict[str, Any]:
+    """`spared` are the pool rows that no step has seen."""
     answers, rival, metric, seed = trial.answers, trial.rival_answers, context.metric, context.seed
-    found: dict[str, Any] = {"estimate": estimate(answers, metric, seed), "scored_rows": len(answers.y)}
+    pool = pool_health(trial, data, context) if len(data.pool) >= 30 else None
+    own, other = trial.averaging_gains(data.pool[spared]) if len(spared) and pool and not pool["unlike"] else (0, 0)
+    found: dict[str, Any] = {"estimate": raised(estimate(answers, metric, seed), own), "averaging_gain": own}
     if rival:
         found |= {
-            "supervised": estimate(rival, metric, seed),
-            "unlabeled_gain": paired_gain(answers, rival, metric, seed),
+            "supervised": raised(estimate(rival, metric, seed), other),
+            "unlabeled_gain": raised(paired_gain(answers, rival, metric, seed), own - other),
         }
     elif trial.recipe.classifier.chooses and not len(data.pool):
         found["supervised"] = found["estimate"]
     ids = data.labeled.ids
     return found | {
+        "scored_rows": len(answers.y),
         "chance": _number(metric(guesses(answers))),
         "fell_back": trial.fell_back,
         "candidates": [
@@ -52,7 +56,7 @@ def evidence(trial: Trial, data: TrainingData, context: Context) -> dict[str, An
         ],
         "map": representations(trial, data, context),
         "columns": column_losses(trial, data, context),
-        "pool": pool_health(trial, data, context) if len(data.pool) >= 30 else None,
+        "pool": pool,
     }
 
 

@@ -1,6 +1,7 @@
 """From training data and a job to one Keras model and its report."""
 
 import json
+import math
 import time
 from dataclasses import replace
 from typing import Any
@@ -12,15 +13,22 @@ from bbtf.data import TrainingData
 from bbtf.data.names import listed
 from bbtf.errors import InputError
 from bbtf.evaluation.metrics import Metric, positive_class
-from bbtf.training import Context, Problem
+from bbtf.features.view import WIDE
+from bbtf.training import Context, Problem, budget
+from bbtf.training.budget import LIMIT_USED
 from bbtf.training.packing import to_json
+from bbtf.zoo.averaging import spared_rows
 from bbtf.zoo.cross_fit import fit_members
 from bbtf.zoo.evidence import evidence
 from bbtf.zoo.graph import assemble
 from bbtf.zoo.job import Job
+from bbtf.zoo.recipe import Recipe
 from bbtf.zoo.trial import Trial, folds_of
 
-THRESHOLDED = ("mcc", "balanced_accuracy", "auc")
+THRESHOLDED = {"mcc": 0.6, "balanced_accuracy": 1.0, "auc": 1.0}
+"""With no time for folds to set a threshold, a class is weighted by its share to minus this power."""
+EVIDENCE_SECONDS = 4.5
+"""For the estimate and the figures, and for saving a model of several folds."""
 
 
 def metric_for(job: Job, data: TrainingData) -> Metric:
@@ -32,26 +40,51 @@ def metric_for(job: Job, data: TrainingData) -> Metric:
     return Metric(job.metric, positive)
 
 
+def timed(job: Job, context: Context) -> Context:
+    if job.counts is not None:
+        return replace(context, deadline=None, counts=job.counts)
+    if job.time_limit and context.deadline is None:
+        return replace(context, deadline=time.monotonic() + LIMIT_USED * job.time_limit)
+    return context
+
+
+def least_seconds(recipe: Recipe, data: TrainingData, context: Context) -> float:
+    """About what folds need to be worth their while. With less, one model on all rows is better."""
+    width, turns = math.prod(data.schema.shape) + 10 * len(data.schema.strings), -(-recipe.folds // context.threads)
+    labeled, pool = len(data.y) / 1000, min(len(data.pool), 100_000) / 10_000
+    each = 5 + 3 * min(labeled, 5) + labeled * width / 2000 + pool * (0.4 if width <= WIDE else 1.2)
+    return 8 + turns * recipe.members * each
+
+
 def fit(job: Job, data: TrainingData, context: Context) -> tuple[tf_keras.Model, dict[str, Any]]:
     """Uses folds where something has to be chosen or estimated; otherwise fits the recipe once, on all rows.
 
-    The job's seed and metric replace those of `context`.
+    The job's seed, metric and counts replace those of `context`. Its time limit runs from now, unless `context` has a
+    deadline.
     """
     start, recipe = time.perf_counter(), job.recipe
-    context = replace(context, seed=int(job.seed), metric=metric_for(job, data))
-    whole = Problem.of(data, context.seed)
+    context = timed(job, replace(context, seed=int(job.seed), metric=metric_for(job, data)))
     report: dict[str, Any] = {"model": job.model, "metric": job.metric}
     report |= {"estimate": None, "supervised": None, "unlabeled_gain": None}
     report |= {"classes": list(data.classes), "labeled_rows": len(data.y), "unlabeled_rows": len(data.pool)}
 
     judged = recipe.classifier.chooses or job.estimate
-    if judged or job.metric in THRESHOLDED:
-        folds = folds_of(data, recipe.folds, context.seed)
-        trial = Trial.run(recipe, data, whole, folds, context, compared=judged and len(data.pool) > 0)
-        report |= evidence(trial, data, context)
+    folded = judged or job.metric in THRESHOLDED
+    if folded and context.limited:
+        folded = bool(budget.decide(context, lambda left: left > least_seconds(recipe, data, context)))
+        report["hurried"] = not folded
+    if folded:
+        averaged = recipe.classifier.chooses and data.labeled.times is None
+        spared = spared_rows(data, context.seed)[: None if averaged and job.metric != "map" else 0]
+        whole, folds = Problem.of(data, context.seed, spared), folds_of(data, recipe.folds, context.seed)
+        own = context.share(1 if averaged else 0.7, spare=EVIDENCE_SECONDS)
+        trial = Trial.run(recipe, data, whole, folds, own, compared=judged and len(data.pool) > 0)
+        report |= evidence(trial, data, spared, context)
         members = trial.final_members(data, whole, context)
         model = assemble(data.schema, members, trial.choice.blend, trial.choice.class_weights)
     else:
-        model = assemble(data.schema, fit_members(recipe, whole, context), None, np.ones(len(data.classes)))
+        members = fit_members(recipe, Problem.of(data, context.seed), context.share(1, spare=0.3), alone=True)
+        shares = np.maximum(np.bincount(data.y, minlength=len(data.classes)), 1) / len(data.y)
+        model = assemble(data.schema, members, None, shares ** -THRESHOLDED.get(job.metric, 0.0))
     report |= {"seconds": round(time.perf_counter() - start, 1), "steps": dict(sorted(context.notes.items()))}
     return model, json.loads(to_json(report))

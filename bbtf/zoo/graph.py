@@ -11,6 +11,7 @@ from bbtf import layers
 from bbtf.data import Schema
 from bbtf.evaluation.calibration import Calibration
 from bbtf.training import Chain
+from bbtf.zoo.fuse import fused
 
 Members = dict[str, list[Chain]]
 """For each candidate, the chains whose probabilities are averaged."""
@@ -32,7 +33,8 @@ def assemble(schema: Schema, members: Members, blend: Calibration | None, class_
     """Raw inputs to probabilities. The layer `embedding` marks the input of the strongest candidate's last layer."""
     weights = dict(zip(members, blend.weights if blend else [1.0], strict=True))
     kept = sorted((name for name in members if weights[name] > 0), key=lambda name: -weights[name])
-    chains = [list(members[name]) for name in kept]
+    shorter = fused(chain for name in kept for chain in members[name])
+    chains = [[shorter[chain] for chain in members[name]] for name in kept]
     for index, layer in enumerate(dict.fromkeys(layer for group in chains for chain in group for layer in chain)):
         layer._name = f"{type(layer).__name__}_{index}"  # Keras numbers layers by thread timing, and may repeat a name
     *body, head = chains[0][0]

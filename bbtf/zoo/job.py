@@ -1,19 +1,23 @@
 """Everything that decides a model apart from its data, and reading it from a config file."""
 
 import json
+import math
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
-from numbers import Integral
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
+from pydantic import NonNegativeInt, TypeAdapter
+
 from bbtf.errors import InputError
 from bbtf.evaluation.metrics import METRICS, MetricName
+from bbtf.training.budget import Counts
 from bbtf.zoo.catalog import lookup
 from bbtf.zoo.recipe import Recipe
 
-_CHOICES = {"model", "recipe", "set", "metric", "positive", "seed", "estimate"}
+_CHOICES = {"model", "recipe", "set", "metric", "positive", "seed", "estimate", "time_limit"}
 
 
 @dataclass(frozen=True)
@@ -25,12 +29,22 @@ class Job:
     positive: str | None = None
     seed: int = 0
     estimate: bool = False
+    time_limit: float | None = None
+    """In seconds."""
+    counts: Counts | None = None
+    """What the limit led to in the run that this job repeats. They take the place of the clock."""
 
     def __post_init__(self) -> None:
         if self.metric not in METRICS:
             raise InputError(f"metric must be one of {', '.join(METRICS)}, not {self.metric!r}")
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise InputError(f"seed must be a whole number from 0 up, not {self.seed!r}")
+        if self.time_limit is not None and not (isinstance(self.time_limit, Real) and 0 < self.time_limit < math.inf):
+            raise InputError(f"time_limit must be a number of seconds above 0, not {self.time_limit!r}")
+        try:
+            TypeAdapter(dict[str, list[NonNegativeInt]] | None).validate_python(self.counts, strict=True)
+        except ValueError:
+            raise InputError("counts must be those of a run's config.json: lists of whole numbers, by step") from None
 
     @classmethod
     def resolve(
@@ -54,10 +68,14 @@ class Job:
         chosen = stored | {key: value for key, value in choices.items() if value is not None}
         if chosen.get("positive") is not None:
             chosen["positive"] = str(chosen["positive"])
-        return cls(name, recipe, **chosen)
+        job = cls(name, recipe, **chosen)
+        if config.get("counts") is None or choices.get("time_limit") is not None:
+            return job
+        return replace(job, counts=config["counts"]) if job == cls.resolve(config=config | {"counts": None}) else job
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"recipe": self.recipe.to_json(), "seed": int(self.seed)}
+        limit = self.time_limit and float(self.time_limit)
+        return vars(self) | {"recipe": self.recipe.to_json(), "seed": int(self.seed), "time_limit": limit}
 
 
 def read_config(path: Path) -> dict[str, Any]:

@@ -5,18 +5,22 @@ from functools import cached_property
 
 import numpy as np
 
-from bbtf.data import TrainingData
+from bbtf.data import Rows, TrainingData
 from bbtf.errors import InputError
 from bbtf.evaluation.folds import Fold, make_folds
 from bbtf.evaluation.metrics import Answers, Metric
 from bbtf.evaluation.out_of_fold import Choice, OutOfFold
 from bbtf.training import Context, Problem
-from bbtf.zoo.auto import Auto
-from bbtf.zoo.cross_fit import CrossFit, cross_fit, fit_members
+from bbtf.training.problem import enough_pool
+from bbtf.zoo.auto import Auto, is_table
+from bbtf.zoo.averaging import averaging_gain
+from bbtf.zoo.cross_fit import CrossFit, cross_fit, features_of, fit_members
 from bbtf.zoo.graph import Members
 from bbtf.zoo.recipe import Recipe
 
 NO_POOL = " without the pool"
+RIVAL_TIME = 0.3
+"""Of a time limit, at most."""
 
 
 def folds_of(data: TrainingData, count: int, seed: int) -> list[Fold]:
@@ -44,14 +48,19 @@ class Trial:
     def run(
         cls, recipe: Recipe, data: TrainingData, whole: Problem, folds: list[Fold], context: Context, compared: bool
     ) -> "Trial":
-        rival = None
+        rival, held = None, OutOfFold.of(folds, data.y, data.labeled.groups)
+        if isinstance(recipe.classifier, Auto) and enough_pool(data) and not recipe.features:
+            encoded = features_of(recipe, whole, replace(context, notes={}))
+            recipe.classifier.prepare(encoded, context.within("pool"))
+            # Each fold of the rival has its own projection, which on wide rows costs more than the rest of the model.
+            held = replace(held, mixed=is_table(encoded))
         if compared:
-            other, alone, problem, aside = without_pool(recipe, data, context)
+            other, alone, problem, aside = without_pool(recipe, data, context.share(RIVAL_TIME))
             rival = cross_fit(other, alone, problem, folds, aside)
             if isinstance(recipe.classifier, Auto) and not (data.schema.strings or recipe.features):
                 recipe = recipe.with_settings({"tables": False})  # on plain numbers, the rival's trees are the same
         own = cross_fit(recipe, data, whole, folds, context)
-        return cls(recipe, OutOfFold.of(folds, data.y, data.labeled.groups), context.metric, own, rival)
+        return cls(recipe, held, context.metric, own, rival)
 
     @property
     def fallback(self) -> CrossFit:
@@ -79,6 +88,15 @@ class Trial:
         if self.rival is None:
             return None
         return self.held.answers(np.stack(list(self.rival.log_p.values())), self.metric)
+
+    def averaging_gains(self, rows: Rows) -> tuple[float, float]:
+        """For the recipe and for its rival."""
+        folds = len(np.unique(self.held.fold))
+        own = averaging_gain(self.members, self.choice, folds, rows, self.metric)
+        if self.fell_back or not self.rival:
+            return own, own
+        choice = self.held.choose(np.stack(list(self.rival.log_p.values())), self.metric)
+        return own, averaging_gain(self.rival.members, choice, folds, rows, self.metric)
 
     @property
     def fell_back(self) -> bool:

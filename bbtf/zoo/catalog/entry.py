@@ -13,5 +13,5 @@ class Entry:
     paper: str | None = None
 
 
-def chain(*features: FeatureLearner, into: Predictor, members: int = 1) -> Recipe:
-    return Recipe(features=features, classifier=into, members=members)
+def chain(*features: FeatureLearner, into: Predictor, members: int = 1, folds: int = 5) -> Recipe:
+    return Recipe(features=features, classifier=into, members=members, folds=folds)

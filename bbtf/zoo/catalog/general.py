@@ -7,7 +7,8 @@ from bbtf.zoo.catalog.entry import Entry, chain
 
 RECIPES: dict[str, Entry] = {
     "auto": Entry(
-        "Blends the models that do best on held-out folds, and says how good the result is.", chain(into=Auto())
+        "Blends the models that do best on held-out folds, and says how good the result is.",
+        chain(into=Auto(), folds=6),
     ),
     "majority": Entry("Always answers with the most common class.", chain(into=m.Majority())),
     "logistic": Entry("Logistic regression.", chain(f.Standardize(scale="auto"), into=m.Logistic())),
@@ -26,5 +27,9 @@ RECIPES: dict[str, Entry] = {
         "A network that must answer alike around each pool row.",
         chain(f.BestView(), f.LearnedMetric(), into=m.Consistency()),
         "Miyato, Maeda, Koyama and Ishii 2018, Virtual Adversarial Training",
+    ),
+    "taught": Entry(
+        "A consistency network that starts from the pool's clusters, and moves rows along the warps it finds there.",
+        chain(f.BestView(), into=m.Taught()),
     ),
 }

@@ -1,0 +1,1 @@
+"""What the pool's rows show through their nearest neighbors: clusters, and the moves that lead from row to row."""

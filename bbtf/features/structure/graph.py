@@ -1,0 +1,76 @@
+"""The graph that joins each pool row to its neighbors, and its slow modes (Laplacian eigenmaps)."""
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse
+from sklearn.preprocessing import normalize
+
+from bbtf.features.structure.neighbors import Index
+from bbtf.training import Context, Pool
+
+AXES, NEIGHBORS = 80, 10
+MODES, KNEE = 48, 15
+SWEEPS, DAMPED = 40, 0.96
+
+
+def rank_weights(count: int) -> np.ndarray:
+    """Far neighbors count little, since it is they that cross from one class to another."""
+    return np.arange(1, count + 1, dtype=np.float32) ** -1.5
+
+
+def slow_modes(neighbors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The least eigenvalues of the normalized Laplacian, and their eigenvectors.
+
+    By a Chebyshev filter, which takes a fixed time even where the graph falls into many parts and Lanczos stalls.
+    """
+    rows, count = neighbors.shape
+    links = scipy.sparse.csr_array(
+        (np.tile(rank_weights(count), rows), neighbors.ravel(), np.arange(0, neighbors.size + 1, count)), (rows, rows)
+    )
+    links = links + links.T
+    scale = scipy.sparse.diags_array(links.sum(1) ** -0.5)
+    walk = (scale @ links @ scale).astype(np.float32).tocsr()
+    step = (walk + scipy.sparse.eye_array(rows, dtype=np.float32) * np.float32((1 - DAMPED) / 2)) / ((1 + DAMPED) / 4)
+    before = np.random.default_rng(0).standard_normal((rows, min(MODES, rows)), np.float32)
+    now = step @ before / 2
+    for _ in range(SWEEPS):
+        before, now = now, step @ now - before
+    basis = scipy.linalg.qr(now, mode="economic", check_finite=False)[0]
+    values, turn = np.linalg.eigh(basis.T @ (walk @ basis))
+    return np.maximum(1 - values[::-1], 0), basis @ turn[:, ::-1]
+
+
+class Graph:
+    """Over the first `rows` of a pool, in its strongest columns."""
+
+    def __init__(self, pool: Pool, rows: int, sign_blind: bool, context: Context) -> None:
+        sample = pool.sample(rows)
+        self.pool, self.sign_blind, self.key = pool, sign_blind, (rows, sign_blind)
+        self.columns = np.sort(np.argsort(-sample[:2000].var(0), kind="stable")[:AXES])
+        self.unit_rows = has_unit_rows(sample)
+        self.index = Index(self.narrowed(sample), sign_blind)
+        self.count = min(NEIGHBORS, len(sample) - 1)
+        self.neighbors = context.kept(
+            ("neighbors", *self.key, sample[:64]), lambda: self.index.search(self.index.rows, self.count + 1)[:, 1:]
+        )
+
+    @classmethod
+    def of(cls, pool: Pool, rows: int, sign_blind: bool, context: Context) -> "Graph":
+        return pool.once((cls, rows, sign_blind), lambda: cls(pool, rows, sign_blind, context))
+
+    def narrowed(self, x: np.ndarray) -> np.ndarray:
+        return normalize(x[:, self.columns]) if self.unit_rows else x[:, self.columns]
+
+    def places(self, x: np.ndarray, context: Context) -> tuple[np.ndarray, np.ndarray]:
+        """Where other rows, and the pool's own, lie among the slow modes. The rows of a cluster fall together."""
+
+        def embed() -> np.ndarray:
+            values, modes = slow_modes(self.neighbors)
+            return normalize(modes * (values + values[min(KNEE, len(values) - 1)] + 1e-4) ** -3)
+
+        own = self.pool.once(("places", *self.key), lambda: context.kept(("places", self.neighbors), embed))
+        return normalize(rank_weights(self.count) @ own[self.index.search(self.narrowed(x), self.count)]), own
+
+
+def has_unit_rows(rows: np.ndarray) -> bool:
+    return bool(np.mean(np.abs(np.linalg.norm(rows[:200], axis=1) - 1) < 1e-3) > 0.5)

@@ -1,0 +1,138 @@
+"""A consistency network that starts from a teacher's guesses, and whose rows move along learned warps."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, Literal
+
+import numpy as np
+import tensorflow as tf
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from bbtf import layers
+from bbtf.features.metric import LearnedMetric
+from bbtf.features.structure.graph import Graph
+from bbtf.features.structure.neighbors import neighbor_distance
+from bbtf.features.structure.teacher import Teacher
+from bbtf.features.structure.warps import orthonormal, warps_of
+from bbtf.layers.noise import Noise
+from bbtf.models.consistency import Consistency, ConsistencyNetwork
+from bbtf.training import Batch, Chain, Context, Fitted, Problem, apply, train
+from bbtf.training.packing import fingerprint
+
+TEMPERATURE, POOL_WEIGHT = 0.5, 2.0
+TEACHER_ROWS = 4000
+
+
+class TaughtNetwork(ConsistencyNetwork):
+    """A pool row ends with the teacher's probabilities. Their part in its target falls to `floor` over `fade` steps.
+
+    Each step draws one mixture of the `count` matrices in `warps`, and moves each row along it by its own amount.
+    """
+
+    def __init__(
+        self,
+        body: layers.Mlp,
+        classes: int,
+        *,
+        width: int,
+        count: int,
+        noise: float,
+        push: float,
+        entropy: float,
+        ramp: float,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(body, classes, noise=noise, push=push, entropy=entropy, ramp=ramp, **kwargs)
+        self.width, self.count = width, count
+        self.fade, self.floor, self.warps = (
+            self.add_weight(name, shape=shape, initializer="zeros", trainable=False)
+            for name, shape in (("fade", ()), ("floor", ()), ("warps", (count, width * width)))
+        )
+
+    def lesson(self, pool: Batch, step: tf.Tensor) -> tuple[Batch, tf.Tensor]:
+        x, taught = pool.x[:, : self.width], pool.x[:, self.width :]
+        share = tf.maximum(1 - (step + 1) / tf.maximum(self.fade, 1), self.floor)
+        return replace(pool, x=x), share * taught + (1 - share) * tf.nn.softmax(self.logits(x) / TEMPERATURE)
+
+    def pool_weight(self, step: tf.Tensor) -> tf.Tensor:
+        return POOL_WEIGHT * super().pool_weight(step)
+
+    def moved(self, batch: Batch, step: tf.Tensor) -> tf.Tensor:
+        x = super().moved(batch, step)
+        if not self.count:
+            return x
+        mixture = Noise(tf.bitcast(step, tf.int32)[None]).normal(self.count) / self.count**0.5
+        warp = tf.reshape(tf.matmul(mixture, self.warps), (self.width, self.width))
+        return x + batch.noise.normal(1) * tf.matmul(batch.x, warp)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    metric: Chain
+    sign_blind: bool
+    guesses: np.ndarray
+
+
+class Taught(Consistency):
+    """A consistency network with a start and with moves that come from the pool's neighbor graph. Put it after `pca`.
+
+    Its teacher is kernel ridge regression, on the graph's clusters too if that helps.
+    """
+
+    unbaked = Consistency.unbaked | {"steps", "fade", "floor", "metric", "warp"}
+    noise: NonNegativeFloat = 0.7
+    ramp: float = Field(0.0, ge=0, le=1)
+    fade: float = Field(0.3, ge=0, le=1)
+    """The share of the steps over which the network's own answers replace the teacher's."""
+    floor: float = Field(0.0, ge=0, le=1)
+    """The teacher's part in the targets after that. At 1, the network is the teacher distilled."""
+    warps: NonNegativeInt = 6
+    """Kinds of move that are learned from pairs of neighbors."""
+    warp: NonNegativeFloat = 0.7
+    """Their length, in distances to the fifth neighbor."""
+    metric: Literal["always", "helpful"] = "helpful"
+    """When to apply `learned-metric` first. It is a part of this step, since warps are best learned without it."""
+    rows: PositiveInt = 100_000
+    """The sample of the pool."""
+
+    def lesson(self, data: Problem, context: Context) -> Lesson:
+        sign_blind = self.is_sign_blind(data)
+        sharp = data.after(LearnedMetric(when=self.metric, graph_rows=self.rows), context=context)
+        few = np.sort(np.random.default_rng(0).permutation(len(data.y))[:TEACHER_ROWS])
+        teacher = Teacher(data.subset(few), "sign-blind" if sign_blind else "rbf", self.rows, context)
+        return Lesson(sharp.since(data), sign_blind, teacher.guesses(sharp.subset(few)))
+
+    def moves(self, data: Problem, lesson: Lesson, pool: np.ndarray, context: Context) -> np.ndarray:
+        """The warps as they act after the metric, each moving rows by 1 on average."""
+        warps = warps_of(Graph.of(data.pool, self.rows, lesson.sign_blind, context), self.warps, context)
+        if lesson.metric:
+            matrix = lesson.metric[0].get_weights()[0]
+            warps = np.tensordot(np.linalg.pinv(matrix), warps @ matrix, 1)
+        return orthonormal(warps, pool[:1000]).transpose(1, 0, 2).reshape(self.warps, -1)
+
+    def fit(self, data: Problem, context: Context) -> Fitted:
+        key = (Lesson, self.metric, self.rows, self.sign_blind, fingerprint(data.x, data.y))
+        lesson = data.pool.once(key, lambda: self.lesson(data, context))
+        sharp = data.through(*lesson.metric)
+        pool = sharp.pool.sample(self.rows)
+        distance = neighbor_distance(pool, lesson.sign_blind)
+        warps = self.warp * distance * self.moves(data, lesson, pool, context) if self.warps else None
+        context.note(sign_blind=lesson.sign_blind, distance=distance, metric=bool(lesson.metric))
+        if held := context.held:
+            x = reduce(lambda rows, layer: apply(layer, rows), lesson.metric, held.x)
+            context = replace(context, held=replace(held, train_x=sharp.x, x=x))
+
+        def build() -> TaughtNetwork:
+            body = self.body(context.seed, normalize=True, sign_blind=lesson.sign_blind)
+            options = self.model_dump(include={"noise", "push", "entropy"}) | {"ramp": self.ramp * self.steps}
+            network = TaughtNetwork(body, data.classes, width=data.width, count=self.warps, **options)
+            network.unit.assign(distance)
+            network.fade.assign(self.fade * self.steps)
+            network.floor.assign(self.floor)
+            if warps is not None:
+                network.warps.assign(warps)
+            return network
+
+        rows, kind = np.hstack([pool, lesson.guesses]), (lesson.sign_blind, data.classes, self.ramp * self.steps)
+        network = train(build, self, context, x=sharp.x, y=data.y, pool=rows, kind=kind)
+        return *lesson.metric, network.body, network.head
