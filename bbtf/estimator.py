@@ -153,7 +153,8 @@ def load(path: str | PathLike[str]) -> Classifier:
     job = Job.resolve(config=run.config) if _importable(run.config["recipe"]) else None
     model = Classifier(
         job.recipe if job else run.config["model"],
-        **{key: run.config.get(key) for key in ("metric", "positive", "estimate", "seed", "time_limit")},
+        time_limit=run.config.get("time_limit"),
+        **{key: run.config[key] for key in ("metric", "positive", "estimate", "seed")},
     )
     model.run_, model.classes_ = run, np.array(run.config.get("class_values") or _typed(run.config["classes"]))
     schema = run.runner.schema

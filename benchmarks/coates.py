@@ -110,8 +110,7 @@ def timed(encode: Callable[[np.ndarray], tf.Tensor], images: np.ndarray, batch: 
 def paper(task: Path) -> None:
     print("| Config | Accuracy, % | Seconds | Processor seconds | Peak GiB |\n| --- | --- | --- | --- | --- |")
     for config in sorted((Path(__file__).parents[1] / "configs").glob("coates-*.toml")):
-        row = measure(task, str(config), [])
-        print("| `{}` | {:.1f} | {:.0f} | {:.0f} | {:.1f} |".format(config.name, *row), flush=True)
+        print(f"| `{config.name}` {measure(task, str(config), [])}", flush=True)
 
 
 if __name__ == "__main__":

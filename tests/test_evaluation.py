@@ -11,6 +11,7 @@ from bbtf.evaluation.folds import make_folds
 from bbtf.evaluation.intervals import estimate, paired_gain
 from bbtf.evaluation.metrics import Answers, Metric
 from bbtf.evaluation.out_of_fold import OutOfFold
+from bbtf.zoo.averaging import gain_over
 
 seeds = st.integers(0, 10_000)
 
@@ -114,3 +115,13 @@ def test_diagnostics_find_a_shifted_pool_a_lost_class_and_a_wrong_label(blobs):
     assert not len(diagnostics.starved(np.array([50, 50]), np.array([1700, 300])))
     probabilities = np.array([[0.9, 0.1], [0.99, 0.01], [0.6, 0.4]])
     assert list(diagnostics.suspects(Answers(np.array([0, 1, 1]), np.zeros(3, int), probabilities))) == [1]
+
+
+@given(st.integers(0, 10_000))
+def test_the_gain_of_averaging_is_the_expected_one(seed):
+    members = np.random.default_rng(seed).dirichlet(np.ones(4), (3, 50))
+    average = members.mean(0)
+    expected = average.max(1).mean() - np.mean([average[np.arange(50), p.argmax(1)] for p in members])
+    alone = [(p.argmax(1), p) for p in members]
+    assert gain_over((average.argmax(1), average), alone, Metric()) == pytest.approx(expected, abs=0.002)
+    assert gain_over(alone[0], alone[:1], Metric("mcc")) == 0

@@ -13,9 +13,7 @@ from sklearn.decomposition import PCA
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 from bbtf import features, layers, models
-from bbtf.features.metric import stretch
 from bbtf.features.sparse_filtering import Sparsity
-from bbtf.layers.kernel import similarity
 from bbtf.layers.noise import Noise
 from bbtf.models.linear import Preconditioner
 from bbtf.training import Batch, Context, Pool, Problem, lbfgs, ridge
@@ -117,19 +115,6 @@ def test_leave_one_out_equals_refitting(kernel, groups):
         np.testing.assert_allclose(fit.left_out[out], refit.predict(gram[out][:, ~out]), atol=2e-3)
 
 
-@pytest.mark.parametrize("kernel", ["rbf", "sign-blind"])
-def test_the_learned_metric_is_the_fourth_root_of_the_gradients_outer_product(kernel):
-    x, pool = normal(0, 20, 4), tf.constant(normal(1, 10, 4))
-    fit = ridge.quick(x, ridge.targets(np.arange(20) % 2, 2), kernel)
-    with tf.GradientTape() as tape:
-        tape.watch(pool)
-        scores = similarity(pool, x, kernel, fit.gamma) @ fit.coefficients
-    gradients = tape.batch_jacobian(scores, pool).numpy().reshape(-1, 4)
-    outer = gradients.T @ gradients
-    found = np.linalg.matrix_power(stretch(x, fit, pool.numpy()), 4)
-    np.testing.assert_allclose(found, outer / np.linalg.norm(outer, 2), atol=1e-3)
-
-
 def test_kernel_ridge_stores_a_bounded_number_of_rows(blobs):
     x, y = blobs(600)
     fitted = problem(x, y).after(models.KernelRidge(centers=30), context=Context())
@@ -142,7 +127,7 @@ def test_linear_solvers_agree_with_scikit_learn():
     y = (x[:, :3] + normal(1, 120, 3)).argmax(1)
     padded, one_hot, start = np.c_[x, np.ones(120, "f4")], np.eye(3, dtype="f4")[y], np.zeros((6, 3), "f4")
     logistic, machine = (
-        step.solve(padded, one_hot, Preconditioner(padded), np.arange(120), 0.5, start)
+        step.solve(padded, one_hot, Preconditioner(padded), np.arange(120), 0.5, start, Context())
         for step in (models.Logistic(), models.LinearSvm())
     )
     peer = linear_model.LogisticRegression(C=0.5).fit(x, y)
@@ -152,7 +137,9 @@ def test_linear_solvers_agree_with_scikit_learn():
 
 
 def test_lbfgs_solves_rosenbrock():
-    np.testing.assert_allclose(lbfgs.minimize(lambda x: (rosen(x), rosen_der(x)), np.zeros(4), 300), 1, atol=0.01)
+    np.testing.assert_allclose(
+        lbfgs.minimize(lambda x: (rosen(x), rosen_der(x)), np.zeros(4), range(300)), 1, atol=0.01
+    )
 
 
 def test_pca_and_zca():

@@ -196,7 +196,9 @@ def test_preconditioning_reaches_the_same_svm_sooner(monkeypatch):
     one_hot, start = np.eye(2, dtype="f4")[(x[:, 10] + 0.5 * normal(500, seed=1) > 0) * 1], np.zeros((20, 2), "f4")
 
     def loss(iterations):
-        w = LinearSvm(iterations=iterations).solve(x, one_hot, linear.Preconditioner(x), np.arange(500), 1.0, start)
+        w = LinearSvm(iterations=iterations).solve(
+            x, one_hot, linear.Preconditioner(x), np.arange(500), 1.0, start, Context()
+        )
         return np.sum(np.maximum(1 - (2 * one_hot - 1) * (x @ w), 0) ** 2) + np.sum(w[:-1] ** 2) / 2
 
     converged, early = loss(1000), loss(12)

@@ -9,6 +9,7 @@ from bbtf.features.sparse_filtering import Sparsity
 from bbtf.training import Context, Schedule, train
 from bbtf.training.checkpoints import Checkpoints
 from bbtf.training.descent import compile_steps
+from bbtf.training.schedule import Clock
 from bbtf.training.strategy import make_strategy
 
 
@@ -41,10 +42,11 @@ def test_two_devices_match_one(blobs, build, batch):
 
 
 def test_one_device_takes_many_steps_in_one_xla_call(blobs):
-    (x, y), method, optimizer = blobs(8), network(), Schedule().make_optimizer()
+    (x, y), method, clock = blobs(8), network(), Clock()
+    optimizer = Schedule().make_optimizer(clock)
     method(x)
     optimizer.build(method.trainable_variables)
-    steps = compile_steps(method, optimizer, make_strategy("one"), (4, 0), "bfloat16")
+    steps = compile_steps(method, optimizer, clock, make_strategy("one"), (4, 0), "bfloat16")
     plans = (tf.zeros((3, 4, 2), tf.int32), tf.zeros((3, 0, 2), tf.int32))
     arguments = ((tf.constant(x), tf.constant(y, tf.int32), tf.constant(x[:0])), *plans, tf.constant(3))
     compiled = steps.experimental_get_compiler_ir(*arguments)("hlo")

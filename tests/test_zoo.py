@@ -9,8 +9,10 @@ import pytest
 import bbtf
 from bbtf import InputError, features, layers, models
 from bbtf.cli import main
-from bbtf.training import FeatureLearner
+from bbtf.data import ReadOptions, from_arrays
+from bbtf.training import FeatureLearner, Problem
 from bbtf.zoo import RECIPES, Job, Recipe, read_config
+from bbtf.zoo.averaging import spared_rows
 
 QUICK = {"steps": 100, "folds": 2}
 
@@ -77,6 +79,15 @@ def test_no_step_of_a_fold_sees_its_held_out_rows(blobs, pool_rows):
     model = bbtf.Classifier(recipe, metric="mcc").fit(x, y, unlabeled=pool)
     assert model.report_["scored_rows"] == 20
     assert sorted(map(len, seen)) == [15, 15, 15, 15, 20]
+
+
+def test_no_step_sees_the_pool_rows_that_the_folds_are_compared_on(blobs):
+    data = from_arrays(*blobs(30), blobs(1600, seed=1)[0], ReadOptions())
+    spared = spared_rows(data, 0)
+    seen = np.concatenate([rows.features for rows in Problem.of(data, 0, spared).pool.blocks(2000)])
+    assert len(spared) == 100 and sorted([*seen[:, 0], *data.pool.features[spared, 0]]) == sorted(
+        data.pool.features[:, 0]
+    )
 
 
 def test_selection_inside_the_folds_scores_chance_on_noise():

@@ -11,7 +11,7 @@ from bbtf.evaluation.metrics import Metric, mcc
 
 BIAS_PRECISION, BLEND_BIAS_PRECISION = 4.0, 30.0
 """Of Gaussian priors. The models in a blend have already learned the class shares, so its bias stays small."""
-SUM_PRECISION, SPREAD_PRECISION = 1.0, 10.0
+SUM_PRECISION, SPREAD_PRECISION = 1.0, 60.0
 """Of the weights' sum, and of their differences. From few rows, an even blend beats a fitted one."""
 
 
@@ -51,8 +51,8 @@ def calibrate(scores: np.ndarray, y: np.ndarray, typical: float = 1.0, blended: 
 
 
 def price(rows: int) -> float:
-    """Nats of held-out likelihood that a model must add to stay in a blend. From few rows, it need only do no harm."""
-    return 0.002 * rows - 0.5
+    """Nats of held-out likelihood that a model must add to stay in a blend. From few rows, it may even seem to harm."""
+    return min(0.005 * rows - 4, 0.002 * rows)
 
 
 def blend(scores: np.ndarray, y: np.ndarray) -> Calibration:

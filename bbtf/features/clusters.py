@@ -22,6 +22,7 @@ def centroids(rows: np.ndarray, count: int, passes: int, context: Context) -> np
     options = {"batch_size": 4096, "max_no_improvement": None, "compute_labels": False, "random_state": context.seed}
     if context.limited:
         passes = budget.decide(context, lambda left: np.clip(left * PRODUCTS_A_SECOND / rows.size / count, 1, passes))
+    passes = max(passes, 1 + (len(rows) < 2 * 4096))  # scikit-learn fails on a single batch
     return MiniBatchKMeans(count, init=start, n_init=1, max_iter=passes, **options).fit(rows).cluster_centers_
 
 

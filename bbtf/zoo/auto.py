@@ -1,5 +1,7 @@
 """The default classifier's candidates."""
 
+from bisect import bisect
+
 import numpy as np
 from pydantic import PositiveInt
 
@@ -13,7 +15,7 @@ from bbtf.zoo.tabular import table_candidates
 FEW_UNLABELED, ENERGY_ROWS = 100, 10_000
 FEW_LABELED, MANY_LABELED = 150, 3000
 DISTILLING_STEPS, MOST_PASSES = 500, 400
-SIZES = ((256, 128), (512, 256), (1024, 256))
+LARGER = ((512, 256), (1024, 256))
 NETWORK_SECONDS, ENERGY_SECONDS, LARGER_SECONDS = 4, 20, (60, 240)
 """What a time limit must leave: for a network at all, for the energies, and to one network for each larger size."""
 ROWS_A_SECOND = 3000
@@ -50,9 +52,8 @@ class Auto(Predictor):
             return found
         network = self.network(data, context, warps=even is not view or not table)
         if not network.warps:
-            plain = Consistency(steps=network.steps, ramp=0.5, stretch=network.stretch, precision=self.precision)
-            anchored = network.model_copy(update={"floor": 0.3, "metric": "always", "noise": plain.noise})
-            return found | plain.candidates(view, context.share(0.5)) | anchored.candidates(view, context)
+            plain = Consistency(ramp=0.5, **network.model_dump(include={"hidden", "steps", "stretch", "precision"}))
+            return found | plain.candidates(view, context.share(0.5)) | network.candidates(view, context)
         copy = network.model_copy(update={"floor": 1.0, "steps": min(network.steps, DISTILLING_STEPS), "stretch": 8.0})
         found["distilled"] = even.chain + even.fit(copy, context.share(0.25), "distilled")
         return found | network.candidates(even, context)
@@ -63,7 +64,6 @@ class Auto(Predictor):
         if context.limited and not budget.decide(context, lambda left: left > NETWORK_SECONDS):
             return view.after(LearnedMetric(when="always"), KernelRidge(), context=context).since(data)
         network = self.network(data, context, warps=even is not view or not is_table(data))
-        network = network if network.warps else network.model_copy(update={"floor": 0.3})
         return even.after(network, context=context).since(data)
 
     def steps_for(self, data: Problem) -> int:
@@ -71,16 +71,20 @@ class Auto(Predictor):
 
     def network(self, data: Problem, context: Context, warps: bool) -> Taught:
         steps = self.steps_for(data)
-        network = Taught(steps=steps, precision=self.precision, **({} if warps else {"warps": 0}))
+        network = Taught(steps=steps, precision=self.precision)
+        if not warps:  # a table's columns have no neighborhoods, and its clusters needn't be classes
+            hidden = (128, 64) if len(data.y) < 300 else network.hidden
+            table = {"hidden": hidden, "warps": 0, "floor": 0.3, "metric": "always", "noise": 0.9}
+            network = network.model_copy(update=table)
         if not context.limited:
             return network
-        size = budget.decide(context, lambda left: np.searchsorted(LARGER_SECONDS, left))
+        hidden = (network.hidden, *LARGER)[budget.decide(context, lambda left: bisect(LARGER_SECONDS, left))]
         # Halving, so that the folds agree and share one graph.
         halvings = budget.decide(
             context, lambda left: np.clip(np.log2(network.rows / ROWS_A_SECOND / max(left, 1)), 0, 4)
         )
         stretch = 1 if self.steps else max(1, MOST_PASSES * len(data.pool) / network.pool_batch / steps)
-        return network.model_copy(update={"hidden": SIZES[size], "rows": network.rows >> halvings, "stretch": stretch})
+        return network.model_copy(update={"hidden": hidden, "rows": network.rows >> halvings, "stretch": stretch})
 
 
 def is_table(data: Problem) -> bool:

@@ -1,8 +1,5 @@
 """Every gradient-based step trains alike on two devices, can be sent to other workers, and has GPU kernels."""
 
-import tomllib
-from pathlib import Path
-
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -14,11 +11,6 @@ from bbtf.training import Schedule
 from bbtf.training.descent import Engine
 from bbtf.zoo import RECIPES
 
-QUICK = {
-    name: quick
-    for path in Path(__file__).parent.glob("*.toml")
-    for name, quick in tomllib.loads(path.read_text()).items()
-}
 FIRST_RECIPE = {
     type(step): name
     for name, entry in reversed(RECIPES.items())
@@ -50,8 +42,8 @@ def test_an_op_without_a_gpu_kernel_is_noticed():
 
 
 @pytest.mark.parametrize("name", sorted(set(FIRST_RECIPE.values())))
-def test_gradient_recipe(name, blobs, monkeypatch):
-    recipe = RECIPES[name].recipe.with_settings(QUICK[name])
+def test_gradient_recipe(name, quick, blobs, monkeypatch):
+    recipe = RECIPES[name].recipe.with_settings(quick[name])
     short = {"steps": 6, "batch": 7, "pool_batch": 9, "optimizer": "sgd", "learning_rate": 0.001}
     parts = {part: step for part, step in recipe.parts().items() if isinstance(step, Schedule)}
     changes = {f"{part}.{key}": value for part in parts for key, value in short.items()}

@@ -1,8 +1,5 @@
 """What every recipe promises. The TOML files beside this one list the recipes, with settings that keep them quick."""
 
-import tomllib
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -10,12 +7,6 @@ import bbtf
 from bbtf.data import Rows
 from bbtf.runs.runner import Runner
 from bbtf.zoo import RECIPES, Recipe
-
-QUICK = {
-    name: quick
-    for path in Path(__file__).parent.glob("*.toml")
-    for name, quick in tomllib.loads(path.read_text()).items()
-}
 
 
 def stripes(rows, seed):
@@ -35,17 +26,17 @@ def rays(rows, seed):
     return (sources @ np.linalg.qr(np.random.default_rng(0).standard_normal((12, 12)))[0]).astype("f4"), y
 
 
-def test_every_recipe_is_listed():
-    assert sorted(QUICK) == sorted(RECIPES)
+def test_every_recipe_is_listed(quick):
+    assert sorted(quick) == sorted(RECIPES)
 
 
-@pytest.mark.parametrize("name", sorted(QUICK))
-def test_recipe(name, tmp_path):
+@pytest.mark.parametrize("name", sorted(RECIPES))
+def test_recipe(name, quick, tmp_path):
     recipe = RECIPES[name].recipe
     assert Recipe.from_json(recipe.to_json()) == recipe
     make = stripes if recipe.input == "images" else rays
     (x, y), (pool, _), (test, truth) = make(45, 0), make(600, 1), make(90, 2)
-    model, twin = (bbtf.Classifier(name, settings=QUICK[name], seed=3).fit(x, y, unlabeled=pool) for _ in range(2))
+    model, twin = (bbtf.Classifier(name, settings=quick[name], seed=3).fit(x, y, unlabeled=pool) for _ in range(2))
     probabilities = model.predict_proba(test)
 
     assert np.mean(model.predict(test) == truth) >= (1 / 3 if name == "majority" else 0.85), "it learns"

@@ -9,7 +9,8 @@ from bbtf.features.structure.neighbors import Index
 from bbtf.training import Context, Pool
 
 AXES, NEIGHBORS = 80, 10
-MODES, KNEE = 48, 15
+MODES_A_CLASS, MOST_KEPT = 1.5, 40
+"""About how many of the slowest modes count in a row's place."""
 SWEEPS, DAMPED = 40, 0.96
 
 
@@ -18,7 +19,7 @@ def rank_weights(count: int) -> np.ndarray:
     return np.arange(1, count + 1, dtype=np.float32) ** -1.5
 
 
-def slow_modes(neighbors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def slow_modes(neighbors: np.ndarray, modes: int) -> tuple[np.ndarray, np.ndarray]:
     """The least eigenvalues of the normalized Laplacian, and their eigenvectors.
 
     By a Chebyshev filter, which takes a fixed time even where the graph falls into many parts and Lanczos stalls.
@@ -31,7 +32,7 @@ def slow_modes(neighbors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     scale = scipy.sparse.diags_array(links.sum(1) ** -0.5)
     walk = (scale @ links @ scale).astype(np.float32).tocsr()
     step = (walk + scipy.sparse.eye_array(rows, dtype=np.float32) * np.float32((1 - DAMPED) / 2)) / ((1 + DAMPED) / 4)
-    before = np.random.default_rng(0).standard_normal((rows, min(MODES, rows)), np.float32)
+    before = np.random.default_rng(0).standard_normal((rows, min(modes, rows)), np.float32)
     now = step @ before / 2
     for _ in range(SWEEPS):
         before, now = now, step @ now - before
@@ -61,14 +62,15 @@ class Graph:
     def narrowed(self, x: np.ndarray) -> np.ndarray:
         return normalize(x[:, self.columns]) if self.unit_rows else x[:, self.columns]
 
-    def places(self, x: np.ndarray, context: Context) -> tuple[np.ndarray, np.ndarray]:
+    def places(self, x: np.ndarray, classes: int, context: Context) -> tuple[np.ndarray, np.ndarray]:
         """Where other rows, and the pool's own, lie among the slow modes. The rows of a cluster fall together."""
+        kept = min(round(MODES_A_CLASS * classes), MOST_KEPT)
 
         def embed() -> np.ndarray:
-            values, modes = slow_modes(self.neighbors)
-            return normalize(modes * (values + values[min(KNEE, len(values) - 1)] + 1e-4) ** -3)
+            values, modes = slow_modes(self.neighbors, 2 * kept + 18)
+            return normalize(modes * (values + values[min(kept, len(values) - 1)] + 1e-4) ** -3)
 
-        own = self.pool.once(("places", *self.key), lambda: context.kept(("places", self.neighbors), embed))
+        own = self.pool.once(("places", kept, *self.key), lambda: context.kept(("places", kept, self.neighbors), embed))
         return normalize(rank_weights(self.count) @ own[self.index.search(self.narrowed(x), self.count)]), own
 
 

@@ -28,7 +28,7 @@ class Index:
 
     def __init__(self, rows: np.ndarray, sign_blind: bool) -> None:
         self.rows, self.sign_blind = rows, sign_blind
-        self.centers = rows[: len(rows) // CELL_ROWS if len(rows) > 2 * COPIES * CELL_ROWS else 1]
+        self.centers = np.unique(rows[: len(rows) // CELL_ROWS if len(rows) > 2 * COPIES * CELL_ROWS else 1], axis=0)
         homes = nearest(rows, self.centers, min(COPIES, len(self.centers)), sign_blind)
         self.members = [np.flatnonzero((homes == cell).any(1))[:MOST_MEMBERS] for cell in range(len(self.centers))]
 

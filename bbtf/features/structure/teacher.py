@@ -28,7 +28,7 @@ class Teacher:
         self.data, self.kernel, self.rows = data, kernel, rows
         self.wanted, self.places = ridge.targets(data.y, data.classes), None
         if kernel == "rbf" and len(data.pool) > len(data.y):
-            self.places = Graph.of(data.pool, rows, False, context).places(data.x, context)
+            self.places = Graph.of(data.pool, rows, False, context).places(data.x, data.classes, context)
 
     def views(self, x: np.ndarray, side: int) -> list[np.ndarray]:
         """Of the labeled rows (side 0) or of the pool's (side 1)."""

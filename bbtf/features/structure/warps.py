@@ -60,7 +60,7 @@ def warps_of(graph: Graph, count: int, context: Context) -> np.ndarray:
     def compute() -> np.ndarray:
         warps = np.zeros((graph.pool.width, count, graph.pool.width), np.float32)
         learned = learn(graph.index.rows, graph.neighbors, count, graph.sign_blind)
-        warps[np.ix_(graph.columns, range(count), graph.columns)] = learned
+        warps[np.ix_(graph.columns, np.arange(count), graph.columns)] = learned
         return warps
 
     key = ("warps", count, *graph.key)

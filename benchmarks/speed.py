@@ -1,0 +1,100 @@
+"""Times the training step, and each command and Python entry point.
+
+python benchmarks/speed.py step                  the compiled step, beside the processor's matrix products
+python benchmarks/speed.py uses RUN TASK_FOLDER  a run of that task, on 10 rows and on the whole pool
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from score import BBTF
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    """The least of the repeats."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def step() -> None:
+    """As `auto` runs it: a network on each core. Only the matrix products count as work."""
+    from bbtf.models import Taught
+    from bbtf.models.taught import TaughtNetwork
+    from bbtf.training import Context, train
+
+    rng, width, classes, settings, context = np.random.default_rng(0), 128, 10, Taught(steps=2000), Context()
+    square = rng.standard_normal((2000, 2000), np.float32)
+    peak = 2 * 2000**3 / seconds(lambda: square @ square, 5)
+    x, pool = rng.standard_normal((1000, width), np.float32), rng.random((50_000, width + classes), np.float32)
+
+    def build() -> TaughtNetwork:
+        options = settings.model_dump(include={"noise", "push", "entropy", "ramp"})
+        return TaughtNetwork(settings.body(0, normalize=True), classes, width=width, count=settings.warps, **options)
+
+    def one(_: int) -> None:
+        train(build, settings, context, x=x, y=np.arange(1000) % classes, pool=pool, kind=build)
+
+    each = seconds(lambda: context.map(one, range(context.threads)), 2) / settings.steps
+    sizes = (width, *settings.hidden, classes)
+    forward, first, rows = np.dot(sizes[:-1], sizes[1:]), width * sizes[1], settings.batch + settings.pool_batch
+    # Pool rows take a clean pass, and one forth and back for the adversarial move. All rows are warped and trained on.
+    rate = 2 * (3 * settings.pool_batch * forward + rows * (3 * forward - first + width**2)) * context.threads / each
+    print(f"{1000 * each:.2f} ms a step on each of {context.threads} cores: {rate / 1e9:.0f} GFLOP/s")
+    print(
+        f"NumPy's product of two 2,000 × 2,000 matrices: {peak / 1e9:.0f} GFLOP/s. The step reaches {rate / peak:.0%}."
+    )
+
+
+def uses(run: Path, task: Path) -> None:
+    pool = np.load(task / "unlabeled.npy")
+    print(f"| Seconds | 10 rows | {len(pool):,} rows |")
+    with tempfile.TemporaryDirectory() as name:
+        folder, label = Path(name), np.load(task / "test_labels.npy")[0]
+        for size, rows in (("few", pool[:10]), ("all", pool)):
+            np.save(folder / f"{size}.npy", rows)
+            np.savez(folder / f"{size}.npz", x=rows, y=np.full(len(rows), label))
+        commands = {
+            "predict": ["{}.npy", "--out", "{}.csv"],
+            "evaluate": ["{}.npz"],
+            "embed": ["{}.npy", "--out", "{}-embedded.npy"],
+            "suggest": ["{}.npy", "--out", "{}-next.csv"],
+        }
+        call = partial(subprocess.run, check=True, stdout=subprocess.DEVNULL)
+        for command, options in commands.items():
+            lines = ([*BBTF, command, run, *(o.format(folder / size) for o in options)] for size in ("few", "all"))
+            print("| `bbtf {}` | {:.1f} | {:.1f} |".format(command, *(seconds(partial(call, line)) for line in lines)))
+        print(f"| `bbtf export` | {seconds(partial(call, [*BBTF, 'export', run, folder / 'models'])):.1f} | |")
+
+    import bbtf
+    from bbtf.data import Rows
+    from bbtf.runs.runner import Runner
+
+    print(f"| `bbtf.load`, with its imports | {seconds(lambda: bbtf.load(run)):.1f} | |")
+    model, exported = bbtf.load(run), Runner.open(run)
+    calls = {
+        "`predict`": model.predict,
+        "`transform`": model.transform,
+        "The SavedModel": lambda x: exported.answer(Rows(x)),
+    }
+    for name, function in calls.items():
+        few, whole = (seconds(partial(function, rows), 3) for rows in (pool[:10], pool))
+        print(f"| {name} | {few:.4f} | {whole:.2f} ({len(pool) / whole:,.0f} rows a second) |")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] == ["step"]:
+        step()
+    elif len(sys.argv) == 4 and sys.argv[1] == "uses":
+        uses(*map(Path, sys.argv[2:]))
+    else:
+        raise SystemExit(__doc__)

@@ -1,0 +1,175 @@
+"""What is learned from the pool's neighbors and filters, against values computed another way."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.linalg import expm, fractional_matrix_power
+from scipy.spatial.distance import cdist
+from scipy.special import log_softmax, softmax
+from sklearn.preprocessing import normalize
+
+from bbtf import features, layers, models
+from bbtf.features import metric
+from bbtf.features.energies import independent_filters
+from bbtf.features.structure import warps
+from bbtf.features.structure.graph import slow_modes
+from bbtf.features.structure.neighbors import Index, nearest, neighbor_distance
+from bbtf.layers.noise import Noise
+from bbtf.models.taught import TaughtNetwork
+from bbtf.training import Batch, Context, Pool, Problem, apply
+from bbtf.zoo.fuse import fused
+from bbtf.zoo.graph import follow
+
+seeds = st.integers(0, 10_000)
+
+
+def normal(seed, *shape):
+    return np.random.default_rng(seed).standard_normal(shape).astype("f4")
+
+
+def problem(x, y, pool):
+    return Problem(x, y, y.max() + 1, Pool.of(pool, seed=0), len(pool))
+
+
+@given(seeds, st.booleans())
+def test_nearest_rows(seed, sign_blind):
+    queries, rows = normal(seed, 7, 3), normal(seed + 1, 30, 3)
+    distances = np.minimum(cdist(queries, rows), cdist(-queries, rows) if sign_blind else np.inf)
+    found = np.take_along_axis(distances, nearest(queries, rows, 4, sign_blind), axis=1)
+    np.testing.assert_allclose(found, np.sort(distances)[:, :4], atol=1e-3)
+    among = np.minimum(cdist(rows, rows), cdist(-rows, rows) if sign_blind else np.inf)
+    assert neighbor_distance(rows, sign_blind) == pytest.approx(np.sort(among)[:, 5].mean(), rel=1e-3)
+
+
+@pytest.mark.parametrize("copies", [0, 5000], ids=["distinct", "many copies of one row"])
+def test_the_index_finds_nearly_all_neighbors(copies):
+    rows = np.random.default_rng(0).permutation(np.r_[normal(0, 9000, 6), np.zeros((copies, 6), "f4")])
+    index, queries = Index(rows, False), normal(1, 200, 6)
+    distances = cdist(queries, rows)
+    found = np.take_along_axis(distances, index.search(queries, 3), axis=1)
+    assert len(index.centers) > 1 and np.isclose(found, np.sort(distances)[:, :3], atol=1e-4).mean() > 0.95
+
+
+def test_slow_modes_are_the_laplacians():
+    rows = normal(0, 900, 2)
+    neighbors, links = np.argsort(cdist(rows, rows))[:, 1:11], np.zeros((900, 900))
+    np.put_along_axis(links, neighbors, np.arange(1, 11) ** -1.5, axis=1)
+    links += links.T
+    laplacian = np.eye(900) - links / np.sqrt(np.outer(links.sum(1), links.sum(1)))
+    values, modes = slow_modes(neighbors, 48)
+    np.testing.assert_allclose(values[:16], np.linalg.eigvalsh(laplacian)[:16], atol=2e-4)
+    np.testing.assert_allclose(laplacian @ modes[:, :16], modes[:, :16] * values[:16], atol=2e-3)
+
+
+def test_a_warp_is_the_turn_that_made_the_rows():
+    generator = normal(0, 8, 8) - normal(0, 8, 8).T
+    turns = [expm(angle * generator) for angle in np.random.default_rng(0).uniform(0, 3, 100)]
+    x = normalize(np.concatenate([normal(1, 20, 8) @ turn for turn in turns])).astype("f4")
+    learned = warps.learn(x, nearest(x, x, 5, False)[:, 1:], 1, False)[:, 0]
+    assert abs(np.corrcoef((x @ learned).ravel(), (x @ generator).ravel())[0, 1]) > 0.95
+
+
+def test_independent_filters_undo_a_mixing():
+    sources = np.random.default_rng(0).laplace(size=(8000, 10)).astype("f4") ** 3
+    x = sources @ normal(1, 10, 10)
+    found = x @ independent_filters(x, 300, Context())
+    assert np.abs(np.corrcoef(found.T, sources.T)[:10, 10:]).max(0).min() > 0.95
+
+
+def test_energies_group_the_filters_that_are_strong_together():
+    rng = np.random.default_rng(0)
+    y = np.arange(6000) % 4
+    sources = rng.laplace(size=(6000, 12)) * np.where(np.arange(12) // 3 == y[:, None], 1, 0.15)
+    x = (sources @ normal(1, 12, 12)).astype("f4")
+    steps = (features.Pca(), features.Energies(neighbors=3, plain=0), models.Logistic())
+    fitted = problem(x[:40], y[:40], x).after(*steps, context=Context())
+    assert np.mean(follow([fitted.chain], x[40:], apply, {})[0].argmax(1) == y[40:]) > 0.9
+
+
+def test_pooled_energies():
+    x, groups, center = normal(0, 5, 7), (normal(1, 4, 4) > -0.5) * 1.0, normal(2, 4)
+    roots = (normalize(x[:, :4]) ** 2 @ groups) ** 0.25
+    found = layers.PooledEnergies(4).holding(7, groups, center)(x)
+    np.testing.assert_allclose(found, np.c_[normalize(roots - center), normalize(x[:, 4:])], atol=2e-3)
+
+
+def test_the_metric_is_a_root_of_the_discriminants_slopes():
+    x, y = normal(0, 60, 4), np.arange(60) % 3
+    x = (x - x.mean(0)).astype("f8")
+    inverse = np.linalg.inv(np.cov(x.T, bias=True) + 0.3 * x.var() * np.eye(4))
+    slopes = []
+    for k in range(3):
+        bend = inverse @ (x[y == k].T @ x[y == k] / 20 - x.T @ x / 60) @ inverse
+        slopes.append(0.2**0.5 * x @ bend + inverse @ x[y == k].mean(0))
+    outer = np.concatenate(slopes).T @ np.concatenate(slopes)
+    expected = fractional_matrix_power(outer / np.linalg.norm(outer, 2) + 1e-4 * np.eye(4), 0.4)
+    np.testing.assert_allclose(metric.stretch(x, np.eye(3)[y], False), expected, atol=1e-4)
+
+
+def test_the_taught_loss():
+    x, pool, y, taught, moves = (
+        normal(0, 6, 4),
+        normal(1, 9, 4),
+        np.arange(6) % 3,
+        softmax(normal(2, 9, 3), 1),
+        normal(3, 2, 16),
+    )
+    network = TaughtNetwork(layers.Mlp([5], seed=0), 3, width=4, count=2, noise=0.6, push=0, entropy=0, ramp=0)
+    network(x)
+    network.fade.assign(10), network.floor.assign(0.1), network.warps.assign(moves)
+    w1, b1, w2, b2 = (weight.numpy().astype("f8") for weight in [*network.body.weights, *network.head.weights])
+    mixture = Noise(tf.constant(np.float32([3]).view("i4"))).normal(2).numpy()[0]
+
+    def logits(rows):
+        return np.maximum(rows @ w1 + b1, 0) @ w2 + b2
+
+    def moved(rows):
+        noise = Noise(tf.range(len(rows)))
+        jitter, amount = noise.normal(4).numpy(), noise.normal(1).numpy()
+        return log_softmax(logits(rows + 0.3 * jitter + amount * rows @ (mixture @ moves).reshape(4, 4) / 2**0.5), 1)
+
+    wanted = 0.6 * taught + 0.4 * softmax(2 * logits(pool), 1)
+    expected = -moved(x)[np.arange(6), y].mean() - 2 * np.mean(np.sum(wanted * moved(pool), 1))
+    labeled = Batch(tf.constant(x), tf.constant(y), Noise(tf.range(6)), 6)
+    unlabeled = Batch(tf.constant(np.c_[pool, taught]), None, Noise(tf.range(9)), 9)
+    assert float(network.objective(labeled, unlabeled, tf.constant(3.0))) == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_taught_network_follows_clusters_far_from_their_labels():
+    rng, y = np.random.default_rng(0), np.arange(2000) % 2
+    angle = rng.uniform(0, 2 * np.pi, 2000)
+    x = (np.c_[np.cos(angle), np.sin(angle)] * (1 + y + 0.08 * rng.standard_normal(2000))[:, None]).astype("f4")
+    few = np.arange(10)
+    context, step = Context(), models.Taught(steps=400, hidden=(32, 32), warps=1, sign_blind=False, learning_rate=0.02)
+    fitted = problem(x[few], y[few], x).after(step, context=context)
+    assert np.mean(follow([fitted.chain], x, apply, {})[0].argmax(1) == y) > 0.95
+
+
+@given(seeds, st.lists(st.sampled_from("PRU"), max_size=5), st.lists(st.sampled_from("PRU"), min_size=1, max_size=3))
+def test_fused_chains_give_the_same_answers_with_no_more_work(seed, trunk, branch):
+    rng = np.random.default_rng(seed)
+
+    def grown(kinds, width):
+        chain = []
+        for kind in kinds:
+            if kind == "P":
+                matrix = rng.standard_normal((width, rng.integers(2, 7)))
+                chain.append(layers.Project(matrix.shape[1]).holding(width, matrix))
+                width = matrix.shape[1]
+            else:
+                chain.append(
+                    layers.Rescale().holding(width, *rng.random((2, width))) if kind == "R" else layers.UnitLength()
+                )
+        return tuple(chain), width
+
+    def work(chains):
+        return sum(np.size(layer.matrix) for layer in set(sum(chains, ())) if isinstance(layer, layers.Project))
+
+    start, width = grown(trunk, 6)
+    chains, x = [start + grown(branch, width)[0] for _ in range(2)], normal(seed, 5, 6)
+    shorter = list(map(fused(chains).get, chains))
+    for found, expected in zip(follow(shorter, x, apply, {}), follow(chains, x, apply, {}), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-3, rtol=1e-3)
+    assert work(shorter) <= work(chains)
