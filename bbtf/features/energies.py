@@ -44,19 +44,19 @@ class Energies(FeatureLearner):
 
     lengthy = True
     components: PositiveInt = 256
-    """Filters in the finest of three sets, at most; one for every 100 pool rows. Each next set has half as many."""
-    neighbors: PositiveInt = 10
+    """Filters in the finer of two sets, at most; one for every 100 pool rows. The other has half as many."""
+    neighbors: PositiveInt = 8
     """Filters in a neighborhood."""
     steps: PositiveInt = 300
     """Updates of each set."""
-    plain: NonNegativeInt = 150
+    plain: NonNegativeInt = 128
     """Leading axes that are passed on."""
 
     def fit(self, data: Problem, context: Context) -> Fitted:
         rows = data.pool.sample(ROWS)
-        finest = min(self.components, data.width, len(rows) // ROWS_A_COMPONENT)
+        finer = min(self.components, data.width, len(rows) // ROWS_A_COMPONENT)
         sets = []
-        for size, share in ((finest // 4, 0.1), (finest // 2, 0.25), (finest, 1)):
+        for size, share in ((finer // 2, 0.3), (finer, 1)):
             found = independent_filters(rows[:, : max(size, 1)], self.steps, context.share(share))
             sets.append(np.pad(found, [(0, data.width - len(found)), (0, 0)]))
         filters = np.hstack(sets)

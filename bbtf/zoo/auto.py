@@ -14,7 +14,7 @@ from bbtf.zoo.tabular import table_candidates
 
 FEW_UNLABELED, ENERGY_ROWS = 100, 10_000
 FEW_LABELED, MANY_LABELED = 150, 3000
-DISTILLING_STEPS, MOST_PASSES = 500, 400
+BRIEF_STEPS, MOST_PASSES = 500, 400
 LARGER = ((512, 256), (1024, 256))
 NETWORK_SECONDS, ENERGY_SECONDS, LARGER_SECONDS = 4, 20, (60, 240)
 """What a time limit must leave: for a network at all, for the energies, and to one network for each larger size."""
@@ -42,19 +42,25 @@ class Auto(Predictor):
         table = is_table(data)
         view, even = views(data, context)
         sharp = view.after(LearnedMetric(when="always"), context=context)
-        found = KernelRidge().candidates(sharp, context)
+        found = KernelRidge(centers=4000 if len(data.y) < 20_000 else 2000).candidates(sharp, context)
         if table and self.tables:
             found |= table_candidates(data, context.share(0.3))
         if data.unlabeled < max(FEW_UNLABELED, len(data.y) / 2):
             if len(data.y) >= FEW_LABELED:
-                steps = self.steps or (500 if len(data.y) < MANY_LABELED else self.steps_for(data))
+                steps = self.steps or (BRIEF_STEPS if len(data.y) < MANY_LABELED else self.steps_for(data))
                 found |= Consistency(steps=steps, precision=self.precision).candidates(sharp, context)
             return found
         network = self.network(data, context, warps=even is not view or not table)
         if not network.warps:
             plain = Consistency(ramp=0.5, **network.model_dump(include={"hidden", "steps", "stretch", "precision"}))
             return found | plain.candidates(view, context.share(0.5)) | network.candidates(view, context)
-        copy = network.model_copy(update={"floor": 1.0, "steps": min(network.steps, DISTILLING_STEPS), "stretch": 8.0})
+        copy = network.model_copy(
+            update={
+                "floor": 1.0,
+                "steps": self.steps or max(BRIEF_STEPS, network.steps // 500 * 100),
+                "stretch": min(network.stretch, 8.0),
+            }
+        )
         found["distilled"] = even.chain + even.fit(copy, context.share(0.25), "distilled")
         return found | network.candidates(even, context)
 
@@ -100,7 +106,7 @@ def energies(data: Problem, context: Context) -> Problem | None:
         if not budget.decide(context, lambda _: afforded):
             return None
     axes = first_cut(data, context).after(Pca(scale="shared", contrast=True), context=context)
-    return axes.after(Energies(), Pca(components=150, scale="shared"), Normalize(), context=context.share(0.3))
+    return axes.after(Energies(), Pca(components=128, scale="shared"), Normalize(), context=context.share(0.3))
 
 
 def views(data: Problem, context: Context) -> tuple[Problem, Problem]:
@@ -108,4 +114,4 @@ def views(data: Problem, context: Context) -> tuple[Problem, Problem]:
     view, local = data.after(BestView(), context=context), energies(data, context)
     if local is None or ridge.trial(local).error > ridge.trial(view).error:
         return view, view
-    return local, local.after(Whiten(knee=20, axes=128), Normalize(), context=context)
+    return local, local.after(Whiten(knee=20), Normalize(), context=context)
