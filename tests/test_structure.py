@@ -105,7 +105,7 @@ def test_the_metric_is_a_root_of_the_discriminants_slopes():
         slopes.append(0.2**0.5 * x @ bend + inverse @ x[y == k].mean(0))
     outer = np.concatenate(slopes).T @ np.concatenate(slopes)
     expected = fractional_matrix_power(outer / np.linalg.norm(outer, 2) + 1e-4 * np.eye(4), 0.4)
-    np.testing.assert_allclose(metric.stretch(x, np.eye(3)[y], False), expected, atol=1e-4)
+    np.testing.assert_allclose(metric.class_metric(x, np.eye(3)[y], False), expected, atol=1e-4)
 
 
 def test_the_taught_loss():

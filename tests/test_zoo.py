@@ -167,3 +167,11 @@ def test_a_column_that_spans_all_of_float32(blobs):
     x, y = blobs(40)
     x[:, 0] = np.where(np.arange(40) % 2, 3e38, -3.4e38)
     assert bbtf.Classifier("kernel-ridge").fit(x, y).score(x, y) > 0.9
+
+
+@pytest.mark.parametrize("pool_rows", [0, 150])
+def test_a_taught_network_on_constant_rows(pool_rows, tmp_path):
+    np.savez(tmp_path / "rows.npz", x=np.ones((7 + pool_rows, 3)), y=[*np.arange(7) % 2, *[-1] * pool_rows])
+    options = ["--model=taught", "--set=steps=10", "--set=folds=2", "--unlabeled-value=-1", "--metric=mcc"]
+    assert main(["train", str(tmp_path / "rows.npz"), *options, f"--out={tmp_path}/run"]) == 0
+    np.testing.assert_allclose(bbtf.load(tmp_path / "run").predict_proba(np.ones((1, 3))).sum(), 1, atol=1e-5)

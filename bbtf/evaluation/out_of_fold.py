@@ -38,6 +38,8 @@ class OutOfFold:
     """Of the classes among all labeled rows. Time-ordered folds may never have trained on a class that came late."""
     mixed: bool = True
     """Whether the plain candidates may join the others in a blend, and not just stand in for them."""
+    wary: bool = False
+    """Whether the others must show their gain even on few rows, as when the pool is unlike the labeled rows."""
 
     @classmethod
     def of(cls, folds: list[Fold], y: np.ndarray, groups: np.ndarray | None) -> "OutOfFold":
@@ -62,7 +64,7 @@ class OutOfFold:
         found = replace(found, weights=np.r_[np.zeros(first), found.weights])
         if plain:
             modest = blend(log_p[:plain, used], self.y[used])
-            if modest.loss < found.loss + EVIDENCE + price(len(used)):
+            if modest.loss < found.loss + EVIDENCE + max(price(len(used)), 0 if self.wary else -np.inf):
                 found = replace(modest, weights=np.r_[modest.weights, np.zeros(len(log_p) - plain)])
         return Choice(found, decision_weights(found(log_p[:, used]), metric, self.shares, self.y[used]))
 

@@ -3,11 +3,11 @@
 from typing import Literal
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import Field
 
 from bbtf import layers
 from bbtf.features.structure.graph import has_unit_rows
-from bbtf.features.structure.teacher import Teacher, guesses
+from bbtf.features.structure.teacher import Teacher, predict
 from bbtf.layers.kernel import KernelName
 from bbtf.training import Context, FeatureLearner, Fitted, Problem, apply, ridge
 
@@ -17,7 +17,7 @@ CLUSTERED = 0.75
 """If the pool's graph brings the error down to this share, the classes are its clusters, and stretching blurs them."""
 
 
-def stretch(x: np.ndarray, probabilities: np.ndarray, sign_blind: bool) -> np.ndarray:
+def class_metric(x: np.ndarray, probabilities: np.ndarray, sign_blind: bool) -> np.ndarray:
     """A root of the mean outer product of the slopes of each class's quadratic discriminant.
 
     Those are taken to first order in how the class's mean and covariance differ from those of all rows.
@@ -46,7 +46,7 @@ class LearnedMetric(FeatureLearner):
     random = False
     when: Literal["always", "helpful"] = "helpful"
     """`helpful` skips the step where the clusters of the pool's neighbor graph already separate the classes."""
-    graph_rows: PositiveInt = 100_000
+    graph_rows: int = Field(100_000, ge=2)
     """Pool rows in that graph, at most."""
 
     def fit(self, data: Problem, context: Context) -> Fitted:
@@ -66,8 +66,8 @@ def learn(data: Problem, few: Problem, kernel: KernelName) -> list[layers.Layer]
     rows, one_hot = np.concatenate([data.x[known], pool]), np.eye(data.classes, dtype=np.float32)[data.y[known]]
     rescale, moved = [layers.UnitLength()] if has_unit_rows(pool) else [], [few.x, pool]
     for _ in range(ROUNDS):
-        guessed = guesses(ridge.quick(moved[0], wanted, kernel, few.groups), moved[0], few.y, moved[1])
-        matrix = stretch(rows, np.concatenate([one_hot, guessed]), kernel == "sign-blind")
+        guessed = predict(ridge.quick(moved[0], wanted, kernel, few.groups), moved[0], few.y, moved[1])
+        matrix = class_metric(rows, np.concatenate([one_hot, guessed]), kernel == "sign-blind")
         matrix *= (pool.std() + 1e-20) / ((pool @ matrix).std() + 1e-20)
         moved = [apply(rescale[0], x @ matrix) if rescale else x @ matrix for x in (few.x, pool)]
     return [layers.Project(data.width).holding(data.width, matrix), *rescale]

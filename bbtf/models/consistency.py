@@ -25,7 +25,7 @@ class ConsistencyNetwork(Network):
     def moved(self, batch: Batch, step: tf.Tensor) -> tf.Tensor:
         return batch.noise.jitter(batch.x, self.unit * self.noise)
 
-    def lesson(self, pool: Batch, step: tf.Tensor) -> tuple[Batch, tf.Tensor]:
+    def targets(self, pool: Batch, step: tf.Tensor) -> tuple[Batch, tf.Tensor]:
         """The pool's rows, and the probabilities that they must keep."""
         return pool, tf.nn.softmax(self.logits(pool.x))
 
@@ -33,7 +33,7 @@ class ConsistencyNetwork(Network):
         return tf.minimum(step / max(self.ramp, 1), 1)
 
     def objective(self, labeled: Batch, pool: Batch, step: tf.Tensor) -> tf.Tensor:
-        pool, clean = self.lesson(pool, step)
+        pool, clean = self.targets(pool, step)
         moved = self.moved(pool, step)
         if self.push:
             with tf.GradientTape(watch_accessed_variables=False) as tape:

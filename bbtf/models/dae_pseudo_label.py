@@ -37,5 +37,5 @@ class DaePseudoLabel(PseudoLabel):
         return network
 
     def trained(self, data: Problem, context: Context) -> PseudoLabelNetwork:
-        self.pretrained(data, context)  # here, since `network` is called inside the strategy's scope
+        self.pretrained(data, context.share(0.4))  # here, since `network` is called inside the strategy's scope
         return super().trained(data, context)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 import tensorflow as tf
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from bbtf import layers
 from bbtf.features.metric import LearnedMetric
@@ -49,7 +49,7 @@ class TaughtNetwork(ConsistencyNetwork):
             for name, shape in (("fade", ()), ("floor", ()), ("warps", (count, width * width)))
         )
 
-    def lesson(self, pool: Batch, step: tf.Tensor) -> tuple[Batch, tf.Tensor]:
+    def targets(self, pool: Batch, step: tf.Tensor) -> tuple[Batch, tf.Tensor]:
         x, taught = pool.x[:, : self.width], pool.x[:, self.width :]
         share = tf.maximum(1 - (step + 1) / tf.maximum(self.fade, 1), self.floor)
         return replace(pool, x=x), share * taught + (1 - share) * tf.nn.softmax(self.logits(x) / TEMPERATURE)
@@ -79,7 +79,7 @@ class Taught(Consistency):
     Its teacher is kernel ridge regression, on the graph's clusters too if that helps.
     """
 
-    unbaked = Consistency.unbaked | {"steps", "fade", "floor", "metric", "warp"}
+    unbaked = Consistency.unbaked | {"steps", "fade", "floor", "metric", "warp_length"}
     noise: NonNegativeFloat = 0.7
     ramp: float = Field(0.0, ge=0, le=1)
     fade: float = Field(0.3, ge=0, le=1)
@@ -88,11 +88,11 @@ class Taught(Consistency):
     """The teacher's part in the targets after that. At 1, the network is the teacher distilled."""
     warps: NonNegativeInt = 6
     """Kinds of move that are learned from pairs of neighbors."""
-    warp: NonNegativeFloat = 0.7
+    warp_length: NonNegativeFloat = 0.7
     """Their length, in distances to the fifth neighbor."""
     metric: Literal["always", "helpful"] = "helpful"
     """When to apply `learned-metric` first. It is a part of this step, since warps are best learned without it."""
-    rows: PositiveInt = 100_000
+    rows: int = Field(100_000, ge=2)
     """The sample of the pool."""
 
     def lesson(self, data: Problem, context: Context) -> Lesson:
@@ -116,7 +116,9 @@ class Taught(Consistency):
         sharp = data.through(*lesson.metric)
         pool = sharp.pool.sample(self.rows)
         distance = neighbor_distance(pool, lesson.sign_blind)
-        warps = self.warp * distance * self.moves(data, lesson, pool, context) if self.warps else None
+        warps = None
+        if self.warps and len(pool) > 1:
+            warps = self.warp_length * distance * self.moves(data, lesson, pool, context)
         context.note(sign_blind=lesson.sign_blind, distance=distance, metric=bool(lesson.metric))
         if held := context.held:
             x = reduce(lambda rows, layer: apply(layer, rows), lesson.metric, held.x)

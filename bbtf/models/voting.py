@@ -71,17 +71,20 @@ class HorizontalStacking(HorizontalVoting):
     """Logistic regression on the probabilities that one network gave at several points late in its training."""
 
     def fit(self, data: Problem, context: Context) -> Fitted:
-        return data.through(*self.ensemble(data, context, average=False)).after(Logistic(), context=context).since(data)
+        votes = self.ensemble(data, context.share(0.7), average=False)
+        return data.through(*votes).after(Logistic(), context=context).since(data)
 
 
 class VerticalVoting(Maxout):
     """Averages logistic regressions, one on each hidden layer of a network and one on its input."""
 
     def fit(self, data: Problem, context: Context) -> Fitted:
-        body = self.trained(data, context).body
+        body = self.trained(data, context.share(0.6)).body
         levels = filled(AllLevels(self.hidden, activation=self.activation), data.width, [body.get_weights()])
         widths, heads = [data.width, *self.hidden], []
         for index, x in enumerate(np.split(apply(levels, data.x), np.cumsum(widths)[:-1], axis=1)):
-            (head,) = replace(data, x=x).fit(Logistic(), context.within(f"level {index}"))
+            (head,) = replace(data, x=x).fit(
+                Logistic(), context.within(f"level {index}").share(1 / (len(widths) - index))
+            )
             heads.append(head.get_weights())
         return levels, filled(Votes(widths, data.classes), sum(widths), heads)

@@ -13,7 +13,9 @@ logger = logging.getLogger(__name__)
 
 
 def require_same(earlier: dict[str, Any], now: dict[str, Any], where: Path) -> None:
-    if found := list(_differences(earlier | {"counts": None}, json.loads(json.dumps(now)) | {"counts": None}, "")):
+    if now.get("counts") is None:  # a finished run has gained its counts
+        earlier = earlier | {"counts": None}
+    if found := list(_differences(earlier, json.loads(json.dumps(now)), "")):
         more = f"; and {len(found) - 3} more" if len(found) > 3 else ""
         raise InputError(f"can't resume {where}: {'; '.join(found[:3])}{more}")
 

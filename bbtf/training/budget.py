@@ -21,31 +21,37 @@ def counts_in(notes: dict[str, dict[str, Any]]) -> Counts:
 
 def decide(context: Context, choose: Callable[[float], float]) -> int:
     """What `choose` makes of the seconds that are left, or what it made of them in the run that is being repeated."""
-    path = "/".join(context.path)
-    counts = context.notes.setdefault(path, {}).setdefault("counts", [])
-    if context.counts is None:
-        counts.append(int(choose(context.seconds_left())))
-    elif len(counts) < len(context.counts.get(path, [])):
-        counts.append(context.counts[path][len(counts)])
-    else:
+    if context.counts is not None:
+        return _repeat(context)
+    _noted(context).append(count := int(choose(context.seconds_left())))
+    return count
+
+
+def _noted(context: Context) -> list[int]:
+    return context.notes.setdefault("/".join(context.path), {}).setdefault("counts", [])
+
+
+def _repeat(context: Context) -> int:
+    path, noted = "/".join(context.path), _noted(context)
+    earlier = (context.counts or {}).get(path, [])
+    if len(noted) >= len(earlier):
         raise InputError(f"the config's counts don't cover the step {path!r}; give --time-limit to choose them again")
-    return int(counts[-1])
+    noted.append(earlier[len(noted)])
+    return noted[-1]
 
 
 def rounds(context: Context, most: int) -> Iterator[int]:
     """Like `range`, but it ends when the time is up, after one round at least."""
-    if context.deadline is None:
-        most = min(most, decide(context, int)) if context.limited else most
-    else:
-        decide(context, lambda _: 0)
-        counts = context.notes["/".join(context.path)]["counts"]
-        place = len(counts) - 1
+    if context.counts is not None:
+        most = min(most, _repeat(context))
+    counts = _noted(context) if context.deadline is not None else []
+    counts.append(0)
+    place = len(counts) - 1
     for index in range(most):
         context.check()
-        if context.deadline is not None:
-            if index and context.seconds_left() <= 0:
-                return
-            counts[place] += 1
+        if index and context.seconds_left() <= 0:
+            return
+        counts[place] += 1
         yield index
 
 

@@ -18,7 +18,7 @@ BRIEF_STEPS, MOST_PASSES = 500, 400
 LARGER = ((512, 256), (1024, 256))
 NETWORK_SECONDS, ENERGY_SECONDS, LARGER_SECONDS = 4, 20, (60, 240)
 """What a time limit must leave: for a network at all, for the energies, and to one network for each larger size."""
-ROWS_A_SECOND = 3000
+ROWS_A_SECOND, PRODUCTS_A_SECOND = 3000, 1e10
 
 
 class Auto(Predictor):
@@ -42,35 +42,34 @@ class Auto(Predictor):
         table = is_table(data)
         view, even = views(data, context)
         sharp = view.after(LearnedMetric(when="always"), context=context)
-        found = KernelRidge(centers=4000 if len(data.y) < 20_000 else 2000).candidates(sharp, context)
+        found = kernel_model(data, context.share(0.2)).candidates(sharp, context)
         if table and self.tables:
-            found |= table_candidates(data, context.share(0.3))
-        if data.unlabeled < max(FEW_UNLABELED, len(data.y) / 2):
-            if len(data.y) >= FEW_LABELED:
-                steps = self.steps or (BRIEF_STEPS if len(data.y) < MANY_LABELED else self.steps_for(data))
-                found |= Consistency(steps=steps, precision=self.precision).candidates(sharp, context)
-            return found
+            found |= table_candidates(data, context.share(0.3 if has_pool(data) else 0.7))
+        if not has_pool(data):
+            return found | (self.supervised(data).candidates(sharp, context) if len(data.y) >= FEW_LABELED else {})
         network = self.network(data, context, warps=even is not view or not table)
         if not network.warps:
             plain = Consistency(ramp=0.5, **network.model_dump(include={"hidden", "steps", "stretch", "precision"}))
             return found | plain.candidates(view, context.share(0.5)) | network.candidates(view, context)
-        copy = network.model_copy(
-            update={
-                "floor": 1.0,
-                "steps": self.steps or max(BRIEF_STEPS, network.steps // 500 * 100),
-                "stretch": min(network.stretch, 8.0),
-            }
-        )
+        steps = self.steps or max(BRIEF_STEPS, round(network.steps // 5, -2))
+        copy = network.model_copy(update={"floor": 1.0, "steps": steps, "stretch": min(network.stretch, 8.0)})
         found["distilled"] = even.chain + even.fit(copy, context.share(0.25), "distilled")
         return found | network.candidates(even, context)
 
     def fit(self, data: Problem, context: Context) -> Fitted:
         """The likeliest candidate alone, for when there is no time for folds."""
         view, even = views(data, context)
-        if context.limited and not budget.decide(context, lambda left: left > NETWORK_SECONDS):
-            return view.after(LearnedMetric(when="always"), KernelRidge(), context=context).since(data)
-        network = self.network(data, context, warps=even is not view or not is_table(data))
-        return even.after(network, context=context).since(data)
+        in_time = not context.limited or budget.decide(context, lambda left: left > NETWORK_SECONDS)
+        if in_time and has_pool(data):
+            network = self.network(data, context, warps=even is not view or not is_table(data))
+            return even.after(network, context=context).since(data)
+        last = self.supervised(data) if in_time and len(data.y) >= MANY_LABELED else kernel_model(data, context)
+        return view.after(LearnedMetric(when="always"), last, context=context).since(data)
+
+    def supervised(self, data: Problem) -> Consistency:
+        if len(data.y) < MANY_LABELED:
+            return Consistency(steps=self.steps or BRIEF_STEPS, precision=self.precision)
+        return Consistency(steps=self.steps_for(data), stretch=1 if self.steps else 10, precision=self.precision)
 
     def steps_for(self, data: Problem) -> int:
         return self.steps or 100 * int(np.clip(len(data.pool) / 1000, 12, 60))
@@ -93,13 +92,26 @@ class Auto(Predictor):
         return network.model_copy(update={"hidden": hidden, "rows": network.rows >> halvings, "stretch": stretch})
 
 
+def kernel_model(data: Problem, context: Context) -> KernelRidge:
+    """Its fit takes labels × centers² products, and can't be cut short."""
+    centers = 4000 if len(data.y) < 20_000 else 2000
+    if context.limited and len(data.y) > MANY_LABELED:
+        affordable = budget.decide(context, lambda left: (max(left, 0) * PRODUCTS_A_SECOND / len(data.y)) ** 0.5)
+        centers = int(np.clip(affordable, 200, centers))
+    return KernelRidge(centers=centers)
+
+
+def has_pool(data: Problem) -> bool:
+    return data.unlabeled >= max(FEW_UNLABELED, len(data.y) / 2)
+
+
 def is_table(data: Problem) -> bool:
     return data.x.ndim == 2 and (data.width <= WIDE or looks_tabular(data))
 
 
 def energies(data: Problem, context: Context) -> Problem | None:
     """The pooled energies of independent filters beside the leading axes, if the pool is large enough to show them."""
-    if data.width <= WIDE or len(data.pool) < ENERGY_ROWS:
+    if data.width <= WIDE or max(len(data.pool), data.unlabeled) < ENERGY_ROWS:
         return None
     if context.limited:
         afforded = data.pool.once(Energies, lambda: context.seconds_left() > ENERGY_SECONDS)

@@ -16,14 +16,14 @@ from bbtf.training import Context, apply
 from bbtf.zoo.graph import follow
 from bbtf.zoo.trial import Trial
 
-MAP_ROWS, POOL_ROWS, SHIFT_ROWS, SHUFFLED_ROWS, SHUFFLED_COLUMNS = 250, 2000, 400, 300, 30
+MAP_ROWS, POOL_ROWS, SHUFFLED_ROWS, SHUFFLED_COLUMNS = 250, 2000, 300, 30
 MAP_AXES = 20
 
 
 def evidence(trial: Trial, data: TrainingData, spared: np.ndarray, context: Context) -> dict[str, Any]:
     """`spared` are the pool rows that no step has seen."""
     answers, rival, metric, seed = trial.answers, trial.rival_answers, context.metric, context.seed
-    pool = pool_health(trial, data, context) if len(data.pool) >= 30 else None
+    pool = trial.shift and trial.shift | pool_labels(trial, data, context)
     own, other = trial.averaging_gains(data.pool[spared]) if len(spared) and pool and not pool["unlike"] else (0, 0)
     found: dict[str, Any] = {"estimate": raised(estimate(answers, metric, seed), own), "averaging_gain": own}
     if rival:
@@ -103,16 +103,14 @@ def representations(trial: Trial, data: TrainingData, context: Context) -> dict[
     return found
 
 
-def pool_health(trial: Trial, data: TrainingData, context: Context) -> dict[str, Any]:
-    """Whether the pool looks like the labeled rows, and whether the model's labels for it have lost a class."""
+def pool_labels(trial: Trial, data: TrainingData, context: Context) -> dict[str, Any]:
+    """Whether the model's labels for the pool have lost a class."""
     rng = context.rng()
     sample = data.pool[np.sort(rng.choice(len(data.pool), min(POOL_ROWS, len(data.pool)), replace=False))]
     chosen = (np.exp(fold_log_p(trial, 0, sample)) * trial.choice.class_weights).argmax(1)
     histogram = np.bincount(chosen, minlength=len(data.classes))
     expected = np.bincount((trial.rival_answers or trial.answers).predicted, minlength=len(data.classes))
-    columns = next(iter(trial.own.members.values()))[0][0]
-    labeled, pool = (apply(columns, rows[rng.permutation(len(rows))[:SHIFT_ROWS]]) for rows in (data.labeled, sample))
-    return diagnostics.shift(labeled, pool, context.seed) | {
+    return {
         "histogram": histogram,
         "starved": [data.classes[k] for k in diagnostics.starved(expected, histogram)],
     }

@@ -14,7 +14,7 @@ from bbtf.data.names import listed
 from bbtf.errors import InputError
 from bbtf.evaluation.metrics import Metric, positive_class
 from bbtf.features.view import WIDE
-from bbtf.training import Context, Problem, budget
+from bbtf.training import Context, Problem, Schedule, budget
 from bbtf.training.budget import LIMIT_USED
 from bbtf.training.packing import to_json
 from bbtf.zoo.averaging import spared_rows
@@ -48,12 +48,14 @@ def timed(job: Job, context: Context) -> Context:
     return context
 
 
-def least_seconds(recipe: Recipe, data: TrainingData, context: Context) -> float:
+def least_seconds(recipe: Recipe, data: TrainingData, compared: bool, context: Context) -> float:
     """About what folds need to be worth their while. With less, one model on all rows is better."""
     width, turns = math.prod(data.schema.shape) + 10 * len(data.schema.strings), -(-recipe.folds // context.threads)
     labeled, pool = len(data.y) / 1000, min(len(data.pool), 100_000) / 10_000
-    each = 5 + 3 * min(labeled, 5) + labeled * width / 2000 + pool * (0.4 if width <= WIDE else 1.2)
-    return 8 + turns * recipe.members * each
+    each = 1 + labeled * (0.3 + width / 2000)
+    if recipe.classifier.chooses or compared or any(isinstance(step, Schedule) for step in recipe.steps):
+        each += 4 + 3 * min(labeled, 5) + pool * (0.4 if width <= WIDE else 1.2)
+    return EVIDENCE_SECONDS + 3 + turns * recipe.members * each
 
 
 def fit(job: Job, data: TrainingData, context: Context) -> tuple[tf_keras.Model, dict[str, Any]]:
@@ -69,18 +71,18 @@ def fit(job: Job, data: TrainingData, context: Context) -> tuple[tf_keras.Model,
     report |= {"classes": list(data.classes), "labeled_rows": len(data.y), "unlabeled_rows": len(data.pool)}
 
     judged = recipe.classifier.chooses or job.estimate
-    folded = judged or job.metric in THRESHOLDED
+    folded, compared = judged or job.metric in THRESHOLDED, judged and len(data.pool) > 0
     if folded and context.limited:
-        folded = bool(budget.decide(context, lambda left: left > least_seconds(recipe, data, context)))
+        folded = bool(budget.decide(context, lambda left: left > least_seconds(recipe, data, compared, context)))
         report["hurried"] = not folded
     if folded:
         averaged = recipe.classifier.chooses and data.labeled.times is None
-        spared = spared_rows(data, context.seed)[: None if averaged and job.metric != "map" else 0]
+        spared = spared_rows(data, context.seed) if averaged and job.metric != "map" else np.arange(0)
         whole, folds = Problem.of(data, context.seed, spared), folds_of(data, recipe.folds, context.seed)
         own = context.share(1 if averaged else 0.7, spare=EVIDENCE_SECONDS)
-        trial = Trial.run(recipe, data, whole, folds, own, compared=judged and len(data.pool) > 0)
+        trial = Trial.run(recipe, data, whole, folds, own, compared)
         report |= evidence(trial, data, spared, context)
-        members = trial.final_members(data, whole, context)
+        members = trial.final_members(data, whole, context.share(1, spare=1))
         model = assemble(data.schema, members, trial.choice.blend, trial.choice.class_weights)
     else:
         members = fit_members(recipe, Problem.of(data, context.seed), context.share(1, spare=0.3), alone=True)

@@ -18,7 +18,7 @@ def table_candidates(data: Problem, context: Context) -> dict[str, Chain]:
         data = data.after(Select(keep=keep, by="f-test"), context=context)
     # Random thresholds need more columns to choose from. The folds' forests are averaged, so each can be small.
     forest = Forest(trees=100, extra=True, leaf_rows=2, columns=min(1, max(0.5, 2 / data.width), 3 / data.width**0.5))
-    found = forest.candidates(data, context)
+    found = forest.candidates(data, context.share(1 / 3))
     if data.classes <= BOOSTED_CLASSES:
-        found |= Boosting().candidates(data, context)
+        found |= Boosting().candidates(data, context.share(1 / 2))
     return found | Logistic().candidates(data.after(Squash(), context=context), context)

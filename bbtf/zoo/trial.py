@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from bbtf.data import Rows, TrainingData
 from bbtf.errors import InputError
+from bbtf.evaluation import diagnostics
 from bbtf.evaluation.folds import Fold, make_folds
 from bbtf.evaluation.metrics import Answers, Metric
 from bbtf.evaluation.out_of_fold import Choice, OutOfFold
-from bbtf.training import Context, Problem
+from bbtf.training import Context, Problem, apply
 from bbtf.training.problem import enough_pool
 from bbtf.zoo.auto import Auto, is_table
 from bbtf.zoo.averaging import averaging_gain
@@ -19,6 +21,7 @@ from bbtf.zoo.graph import Members
 from bbtf.zoo.recipe import Recipe
 
 NO_POOL = " without the pool"
+SHIFT_ROWS = 400
 RIVAL_TIME = 0.3
 """Of a time limit, at most."""
 
@@ -36,6 +39,16 @@ def without_pool(recipe: Recipe, data: TrainingData, context: Context) -> tuple[
     return rival, alone, replace(Problem.of(alone, context.seed), source="labeled"), context.within("no pool")
 
 
+def pool_shift(data: TrainingData, fitted: CrossFit, context: Context) -> dict[str, Any]:
+    columns, rng = next(iter(fitted.members.values()))[0][0], context.rng()
+    samples = (
+        rows[np.sort(rng.choice(len(rows), min(SHIFT_ROWS, len(rows)), replace=False))]
+        for rows in (data.labeled, data.pool)
+    )
+    labeled, pool = (rng.permutation(apply(columns, rows)) for rows in samples)
+    return diagnostics.shift(labeled, pool, context.seed)
+
+
 @dataclass(frozen=True)
 class Trial:
     recipe: Recipe
@@ -43,6 +56,8 @@ class Trial:
     metric: Metric
     own: CrossFit
     rival: CrossFit | None
+    shift: dict[str, Any] | None
+    """How unlike the labeled rows the pool is, unless it is tiny."""
 
     @classmethod
     def run(
@@ -60,7 +75,8 @@ class Trial:
             if isinstance(recipe.classifier, Auto) and not (data.schema.strings or recipe.features):
                 recipe = recipe.with_settings({"tables": False})  # on plain numbers, the rival's trees are the same
         own = cross_fit(recipe, data, whole, folds, context)
-        return cls(recipe, held, context.metric, own, rival)
+        shift = pool_shift(data, own, context) if len(data.pool) >= 30 else None
+        return cls(recipe, replace(held, wary=bool(shift and shift["unlike"])), context.metric, own, rival, shift)
 
     @property
     def fallback(self) -> CrossFit:
@@ -106,8 +122,10 @@ class Trial:
         """The folds' models are `auto`'s ensemble. Other recipes, and time-ordered folds, need a fit on all rows."""
         if self.recipe.classifier.chooses and whole.times is None:
             return self.members
-        fitted = {} if self.fell_back else fit_members(self.recipe, whole, context)
+        fitted: Members = {}
         if self.choice.blend.weights[: len(self.fallback.members)].any():
-            other, _, problem, aside = without_pool(self.recipe, data, context)
+            other, _, problem, aside = without_pool(self.recipe, data, context.share(1 if self.fell_back else 0.4))
             fitted |= {name + NO_POOL: chains for name, chains in fit_members(other, problem, aside).items()}
+        if not self.fell_back:
+            fitted |= fit_members(self.recipe, whole, context)
         return {name: fitted.get(name, chains) for name, chains in self.members.items()}

@@ -52,7 +52,8 @@ class Graph:
         self.index = Index(self.narrowed(sample), sign_blind)
         self.count = min(NEIGHBORS, len(sample) - 1)
         self.neighbors = context.kept(
-            ("neighbors", *self.key, sample[:64]), lambda: self.index.search(self.index.rows, self.count + 1)[:, 1:]
+            ("neighbors", sign_blind, self.index.rows),
+            lambda: self.index.search(self.index.rows, self.count + 1)[:, 1:],
         )
 
     @classmethod

@@ -12,7 +12,7 @@ GRAPH_SHARE = 0.5
 """The length of a row's place in the graph, beside the row itself at length 1."""
 
 
-def guesses(fit: ridge.Ridge, x: np.ndarray, y: np.ndarray, pool: np.ndarray) -> np.ndarray:
+def predict(fit: ridge.Ridge, x: np.ndarray, y: np.ndarray, pool: np.ndarray) -> np.ndarray:
     """Probabilities for the pool from a model of the rows `x`, calibrated on its leave-one-out scores."""
     scores = [
         np.asarray(similarity(pool[start : start + BLOCK], x, fit.kernel, fit.gamma)) @ fit.coefficients
@@ -25,24 +25,36 @@ class Teacher:
     """Compares a kernel on the rows, on their places in the graph, and on both."""
 
     def __init__(self, data: Problem, kernel: KernelName, rows: int, context: Context) -> None:
-        self.data, self.kernel, self.rows = data, kernel, rows
-        self.wanted, self.places = ridge.targets(data.y, data.classes), None
+        self.kernel, self.rows, self.wanted = kernel, rows, ridge.targets(data.y, data.classes)
+        self.views, self.places, self.pool_places = [rows_alone], data.x, data.x
         if kernel == "rbf" and len(data.pool) > len(data.y):
-            self.places = Graph.of(data.pool, rows, False, context).places(data.x, data.classes, context)
-
-    def views(self, x: np.ndarray, side: int) -> list[np.ndarray]:
-        """Of the labeled rows (side 0) or of the pool's (side 1)."""
-        return [x] if self.places is None else [x, np.hstack([x, GRAPH_SHARE * self.places[side]]), self.places[side]]
+            self.views += [both, places_alone]
+            self.places, self.pool_places = Graph.of(data.pool, rows, False, context).places(
+                data.x, data.classes, context
+            )
 
     def errors(self, data: Problem) -> list[float]:
-        """`data` has the teacher's rows, after any further steps."""
-        views = self.views(data.x / length(data.x), 0)
-        return [ridge.quick(x, self.wanted, self.kernel, data.groups).error for x in views]
+        """For each view. `data` has the teacher's rows, after any further steps."""
+        x = data.x / length(data.x)
+        return [ridge.quick(view(x, self.places), self.wanted, self.kernel, data.groups).error for view in self.views]
 
     def guesses(self, data: Problem) -> np.ndarray:
-        best, scale = int(np.argmin(self.errors(data))), length(data.x)
-        x, pool = (self.views(rows / scale, k)[best] for k, rows in enumerate((data.x, data.pool.sample(self.rows))))
-        return guesses(ridge.tune(x, self.wanted, self.kernel, data.groups), x, data.y, pool)
+        """The best view's probabilities for the pool."""
+        view, scale = self.views[np.argmin(self.errors(data))], length(data.x)
+        x, pool = view(data.x / scale, self.places), view(data.pool.sample(self.rows) / scale, self.pool_places)
+        return predict(ridge.tune(x, self.wanted, self.kernel, data.groups), x, data.y, pool)
+
+
+def rows_alone(x: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return x
+
+
+def both(x: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return np.hstack([x, GRAPH_SHARE * places])
+
+
+def places_alone(x: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return places
 
 
 def length(x: np.ndarray) -> np.float32:

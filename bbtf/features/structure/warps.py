@@ -23,7 +23,9 @@ def orthonormal(warps: np.ndarray, x: np.ndarray) -> np.ndarray:
     """Mixes the warps so that their moves of these rows are uncorrelated, and of length 1 on average."""
     moves = tangents(x, warps).transpose(1, 0, 2).reshape(warps.shape[1], -1).astype(np.float64)
     values, axes = np.linalg.eigh(moves @ moves.T / len(x))
-    return ((axes / np.sqrt(np.abs(values) + 1e-6 * values[-1] + 1e-30)) @ axes.T).astype(np.float32) @ warps
+    if values[-1] < 1e-12:
+        return np.zeros_like(warps)
+    return ((axes / np.sqrt(np.abs(values) + 1e-6 * values[-1])) @ axes.T).astype(np.float32) @ warps
 
 
 def learn(x: np.ndarray, neighbors: np.ndarray, count: int, sign_blind: bool) -> np.ndarray:
@@ -64,4 +66,4 @@ def warps_of(graph: Graph, count: int, context: Context) -> np.ndarray:
         return warps
 
     key = ("warps", count, *graph.key)
-    return graph.pool.once(key, lambda: context.kept((*key, graph.index.rows[:64]), compute))
+    return graph.pool.once(key, lambda: context.kept((*key, graph.index.rows), compute))
