@@ -33,6 +33,9 @@ def judgment(report: dict[str, Any]) -> list[str]:
     if not estimate:
         return ["No score was estimated. Train with --estimate for one, or run `bbtf evaluate` on new labeled rows."]
     lines = [f"Expected {NAMES[metric]}: {interval(estimate, metric)}, from {report['scored_rows']:,} held-out rows."]
+    if report["averaging_gain"] >= 0.0005:
+        added = score(report["averaging_gain"], metric, "+") + ("" if metric in ("mcc", "auc") else " points")
+        lines[0] += f" That includes {added} for averaging the folds' models."
     if report["chance"] is not None and estimate["low"] <= report["chance"]:
         lines.append(f"That is not clearly better than guessing, which scores {score(report['chance'], metric)}.")
     if gain:
