@@ -8,7 +8,7 @@ from sklearn import metrics as sk
 from bbtf.evaluation import diagnostics
 from bbtf.evaluation.calibration import blend, calibrate, decision_weights
 from bbtf.evaluation.folds import make_folds
-from bbtf.evaluation.intervals import estimate, paired_gain
+from bbtf.evaluation.intervals import estimate, paired_gain, raised
 from bbtf.evaluation.metrics import Answers, Metric
 from bbtf.evaluation.out_of_fold import OutOfFold
 from bbtf.zoo.averaging import gain_over
@@ -125,3 +125,9 @@ def test_the_gain_of_averaging_is_the_expected_one(seed):
     alone = [(p.argmax(1), p) for p in members]
     assert gain_over((average.argmax(1), average), alone, Metric()) == pytest.approx(expected, abs=0.002)
     assert gain_over(alone[0], alone[:1], Metric("mcc")) == 0
+
+
+def test_an_expected_gain_never_lifts_an_interval_off_zero():
+    found = {"value": 0.02, "low": -0.01, "high": 0.05}
+    assert raised(found, 0.03) == pytest.approx({"value": 0.05, "low": -0.01, "high": 0.11})
+    assert raised(found, -0.01) == pytest.approx({"value": 0.01, "low": -0.03, "high": 0.05})

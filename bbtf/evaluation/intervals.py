@@ -36,7 +36,11 @@ def paired_gain(answers: Answers, baseline: Answers, metric: Metric, seed: int) 
 
 
 def raised(found: Interval | None, gain: float) -> Interval | None:
-    return found and {key: min(value + gain, 1.0) for key, value in found.items()}
+    """With a gain that was expected and not counted. The true one may be anything from none to twice that."""
+    if found is None:
+        return None
+    shifts = {"value": gain, "low": min(2 * gain, 0), "high": max(2 * gain, 0)}
+    return {key: min(found[key] + shift, 1.0) for key, shift in shifts.items()}
 
 
 def _bootstrap(statistic: Callable[..., float], sides: list[Answers], seed: int) -> Interval | None:
