@@ -4,20 +4,24 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.stats import binomtest
+from scipy.stats import binomtest, norm
 
 from bbtf.evaluation.metrics import Answers, Metric
 
 Interval = dict[str, float]
 RESAMPLES = 400
+WIDENING = 2**0.5
+"""Held-out rows count for half their number. Each fold's model has learned from the other folds' rows, so the answers
+aren't independent, and plain intervals are too narrow."""
 
 
 def estimate(answers: Answers, metric: Metric, seed: int) -> Interval | None:
     """Wilson's interval for the accuracy of ungrouped rows, and otherwise the bootstrap's."""
     if metric.name == "accuracy" and answers.groups is None:
         test = binomtest(int(np.sum(answers.y == answers.predicted)), len(answers.y))
-        return _interval(metric(answers), *test.proportion_ci(0.95, "wilson"))
-    found = _bootstrap(metric, [answers], seed)
+        return _interval(metric(answers), *test.proportion_ci(1 - 2 * norm.sf(WIDENING * norm.isf(0.025)), "wilson"))
+    least = -1 if metric.name == "mcc" else 0
+    found = _bootstrap(metric, [answers], seed, least)
     if found is None:
         return None
     # Resampling can't show what the rows never did, as with a perfect score. The rule of three bounds that.
@@ -25,9 +29,7 @@ def estimate(answers: Answers, metric: Metric, seed: int) -> Interval | None:
     margin = 3 / min(sizes.min() * len(sizes), len(answers.y if answers.groups is None else set(answers.groups)))
     if found["high"] - found["low"] >= margin:
         return found
-    return _interval(
-        found["value"], max(found["value"] - margin, -(metric.name == "mcc")), min(found["value"] + margin, 1)
-    )
+    return _interval(found["value"], max(found["value"] - margin, least), min(found["value"] + margin, 1))
 
 
 def paired_gain(answers: Answers, baseline: Answers, metric: Metric, seed: int) -> Interval | None:
@@ -43,7 +45,7 @@ def raised(found: Interval | None, gain: float) -> Interval | None:
     return {key: min(found[key] + shift, 1.0) for key, shift in shifts.items()}
 
 
-def _bootstrap(statistic: Callable[..., float], sides: list[Answers], seed: int) -> Interval | None:
+def _bootstrap(statistic: Callable[..., float], sides: list[Answers], seed: int, least: float = -1) -> Interval | None:
     value = statistic(*sides)
     if np.isnan(value):
         return None
@@ -51,7 +53,7 @@ def _bootstrap(statistic: Callable[..., float], sides: list[Answers], seed: int)
         statistic(*(replace(side[rows], groups=groups) for side in sides))
         for rows, groups in _resamples(len(sides[0].y), sides[0].groups, np.random.default_rng(seed))
     ]
-    return _interval(value, *np.nanquantile(values, [0.025, 0.975]))
+    return _interval(value, *np.clip(value + WIDENING * (np.nanquantile(values, [0.025, 0.975]) - value), least, 1))
 
 
 def _interval(value: float, low: float, high: float) -> Interval:
