@@ -9,7 +9,7 @@ from bbtf import layers
 from bbtf.features.structure.graph import has_unit_rows
 from bbtf.features.structure.teacher import Teacher, predict
 from bbtf.layers.kernel import KernelName
-from bbtf.training import Context, FeatureLearner, Fitted, Problem, apply, ridge
+from bbtf.training import Chain, Context, FeatureLearner, Fitted, Problem, apply, ridge
 
 ROWS, ROUNDS = 6000, 3
 POWER, SHRINKAGE, SPREADS = 0.4, 0.3, 0.2
@@ -60,7 +60,7 @@ class LearnedMetric(FeatureLearner):
         return learn(data, few, kernel)
 
 
-def learn(data: Problem, few: Problem, kernel: KernelName) -> list[layers.Layer]:
+def learn(data: Problem, few: Problem, kernel: KernelName) -> Chain:
     known = np.random.default_rng(0).permutation(len(data.y))[:ROWS]
     pool, wanted = data.pool.sample(ROWS), ridge.targets(few.y, few.classes)
     rows, one_hot = np.concatenate([data.x[known], pool]), np.eye(data.classes, dtype=np.float32)[data.y[known]]
@@ -70,4 +70,9 @@ def learn(data: Problem, few: Problem, kernel: KernelName) -> list[layers.Layer]
         matrix = class_metric(rows, np.concatenate([one_hot, guessed]), kernel == "sign-blind")
         matrix *= (pool.std() + 1e-20) / ((pool @ matrix).std() + 1e-20)
         moved = [apply(rescale[0], x @ matrix) if rescale else x @ matrix for x in (few.x, pool)]
-    return [layers.Project(data.width).holding(data.width, matrix), *rescale]
+    return layers_of(matrix, pool)
+
+
+def layers_of(matrix: np.ndarray, pool: np.ndarray) -> Chain:
+    project = layers.Project(len(matrix)).holding(len(matrix), matrix)
+    return (project, layers.UnitLength()) if has_unit_rows(pool) else (project,)

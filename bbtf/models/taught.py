@@ -9,7 +9,7 @@ import tensorflow as tf
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from bbtf import layers
-from bbtf.features.metric import LearnedMetric
+from bbtf.features.metric import LearnedMetric, layers_of
 from bbtf.features.structure.graph import Graph
 from bbtf.features.structure.neighbors import neighbor_distance
 from bbtf.features.structure.teacher import Teacher
@@ -97,14 +97,24 @@ class Taught(Consistency):
 
     def lesson(self, data: Problem, context: Context) -> Lesson:
         sign_blind = self.is_sign_blind(data)
-        sharp = data.after(LearnedMetric(when=self.metric, graph_rows=self.rows), context=context)
-        few = np.sort(np.random.default_rng(0).permutation(len(data.y))[:TEACHER_ROWS])
-        teacher = Teacher(data.subset(few), "sign-blind" if sign_blind else "rbf", self.rows, context)
-        return Lesson(sharp.since(data), sign_blind, teacher.guesses(sharp.subset(few)))
+        key = (data.source, data.fold, self.metric, self.rows, sign_blind, data.x, data.y)
+
+        def matrix() -> np.ndarray:
+            found = data.fit(LearnedMetric(when=self.metric, graph_rows=self.rows), replace(context, notes={}))
+            return found[0].get_weights()[0] if found else np.zeros(0)
+
+        def guesses() -> np.ndarray:
+            few = np.sort(np.random.default_rng(0).permutation(len(data.y))[:TEACHER_ROWS])
+            teacher = Teacher(data.subset(few), "sign-blind" if sign_blind else "rbf", self.rows, context)
+            return teacher.guesses(data.through(*metric).subset(few))
+
+        learned = context.kept(("metric", *key), matrix)
+        metric = layers_of(learned, data.pool.sample(self.rows)) if learned.size else ()
+        return Lesson(metric, sign_blind, context.kept(("guesses", *key), guesses))
 
     def moves(self, data: Problem, lesson: Lesson, pool: np.ndarray, context: Context) -> np.ndarray:
         """The warps as they act after the metric, each moving rows by 1 on average."""
-        warps = warps_of(Graph.of(data.pool, self.rows, lesson.sign_blind, context), self.warps, context)
+        warps = warps_of(Graph.of(data.pool, self.rows, lesson.sign_blind, context), self.warps)
         if lesson.metric:
             matrix = lesson.metric[0].get_weights()[0]
             warps = np.tensordot(np.linalg.pinv(matrix), warps @ matrix, 1)

@@ -1,5 +1,7 @@
 """The graph that joins each pool row to its neighbors, and its slow modes (Laplacian eigenmaps)."""
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy.linalg
 import scipy.sparse
@@ -9,7 +11,7 @@ from bbtf.features.structure.neighbors import Index
 from bbtf.training import Context, Pool
 
 AXES, NEIGHBORS = 80, 10
-MODES_A_CLASS, MOST_KEPT = 1.5, 40
+MODES_A_CLASS, MOST_MODES = 1.5, 40
 """About how many of the slowest modes count in a row's place."""
 SWEEPS, DAMPED = 40, 0.96
 
@@ -49,12 +51,19 @@ class Graph:
         self.pool, self.sign_blind, self.key = pool, sign_blind, (rows, sign_blind)
         self.columns = np.sort(np.argsort(-sample[:2000].var(0), kind="stable")[:AXES])
         self.unit_rows = has_unit_rows(sample)
-        self.index = Index(self.narrowed(sample), sign_blind)
-        self.count = min(NEIGHBORS, len(sample) - 1)
-        self.neighbors = context.kept(
-            ("neighbors", sign_blind, self.index.rows),
-            lambda: self.index.search(self.index.rows, self.count + 1)[:, 1:],
-        )
+        self.rows, self.count, self.context = self.narrowed(sample), min(NEIGHBORS, len(sample) - 1), context
+
+    @property
+    def index(self) -> Index:
+        return self.pool.once((Index, *self.key), lambda: Index(self.rows, self.sign_blind))
+
+    @property
+    def neighbors(self) -> np.ndarray:
+        return self.kept("neighbors", lambda: self.index.search(self.rows, self.count + 1)[:, 1:])
+
+    def kept(self, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        """Computes something from the graph once for all folds, and for a resumed job."""
+        return self.pool.once((name, *self.key), lambda: self.context.kept((name, self.sign_blind, self.rows), compute))
 
     @classmethod
     def of(cls, pool: Pool, rows: int, sign_blind: bool, context: Context) -> "Graph":
@@ -63,15 +72,15 @@ class Graph:
     def narrowed(self, x: np.ndarray) -> np.ndarray:
         return normalize(x[:, self.columns]) if self.unit_rows else x[:, self.columns]
 
-    def places(self, x: np.ndarray, classes: int, context: Context) -> tuple[np.ndarray, np.ndarray]:
+    def places(self, x: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
         """Where other rows, and the pool's own, lie among the slow modes. The rows of a cluster fall together."""
-        kept = min(round(MODES_A_CLASS * classes), MOST_KEPT)
+        knee = min(round(MODES_A_CLASS * classes), MOST_MODES)
 
         def embed() -> np.ndarray:
-            values, modes = slow_modes(self.neighbors, 2 * kept + 18)
-            return normalize(modes * (values + values[min(kept, len(values) - 1)] + 1e-4) ** -3)
+            values, modes = slow_modes(self.neighbors, 2 * knee + 18)
+            return normalize(modes * (values + values[min(knee, len(values) - 1)] + 1e-4) ** -3)
 
-        own = self.pool.once(("places", kept, *self.key), lambda: context.kept(("places", kept, self.neighbors), embed))
+        own = self.kept(f"places {knee}", embed)
         return normalize(rank_weights(self.count) @ own[self.index.search(self.narrowed(x), self.count)]), own
 
 

@@ -29,9 +29,7 @@ class Teacher:
         self.views, self.places, self.pool_places = [rows_alone], data.x, data.x
         if kernel == "rbf" and len(data.pool) > len(data.y):
             self.views += [both, places_alone]
-            self.places, self.pool_places = Graph.of(data.pool, rows, False, context).places(
-                data.x, data.classes, context
-            )
+            self.places, self.pool_places = Graph.of(data.pool, rows, False, context).places(data.x, data.classes)
 
     def errors(self, data: Problem) -> list[float]:
         """For each view. `data` has the teacher's rows, after any further steps."""

@@ -8,7 +8,6 @@ from sklearn.preprocessing import normalize
 
 from bbtf.features.structure.graph import Graph
 from bbtf.features.structure.neighbors import facing
-from bbtf.training import Context
 
 STEPS, PAIRS, MOMENTUM = 100, 2000, 0.8
 RIDGE, BAND = 0.1, 2.0
@@ -56,14 +55,13 @@ def learn(x: np.ndarray, neighbors: np.ndarray, count: int, sign_blind: bool) ->
     return band * (warps - warps.transpose(2, 1, 0)) / 2
 
 
-def warps_of(graph: Graph, count: int, context: Context) -> np.ndarray:
+def warps_of(graph: Graph, count: int) -> np.ndarray:
     """For all of the pool's columns. Those that the graph leaves out don't move."""
 
     def compute() -> np.ndarray:
         warps = np.zeros((graph.pool.width, count, graph.pool.width), np.float32)
-        learned = learn(graph.index.rows, graph.neighbors, count, graph.sign_blind)
+        learned = learn(graph.rows, graph.neighbors, count, graph.sign_blind)
         warps[np.ix_(graph.columns, np.arange(count), graph.columns)] = learned
         return warps
 
-    key = ("warps", count, *graph.key)
-    return graph.pool.once(key, lambda: context.kept((*key, graph.index.rows), compute))
+    return graph.kept(f"warps {count}", compute)
