@@ -122,3 +122,12 @@ def test_two_workers_match_one_device_even_after_one_dies(train, tmp_path, start
     assert "The run is in" in finish(chief) and finish(other) == ""
     assert main([*job, "--out", str(tmp_path / "alone")]) == 0
     np.testing.assert_allclose(answers(tmp_path / "run"), answers(tmp_path / "alone"), atol=1e-3)
+
+
+def test_two_workers_take_the_steps_that_the_chief_has_time_for(train, tmp_path, start_workers):
+    job = [*train, "--model=mlp", "--set=hidden=[8]", "--set=steps=200", "--set=optimizer=sgd", "--time-limit=0.1"]
+    for worker in start_workers("-m", "bbtf", *job, "--strategy=multi-worker", "--out", tmp_path / "run"):
+        finish(worker)
+    assert json.loads((tmp_path / "run" / "config.json").read_text())["counts"] == {"mlp": [1, 1]}
+    assert main([*train, f"--config={tmp_path}/run/config.json", f"--out={tmp_path}/alone"]) == 0
+    np.testing.assert_allclose(answers(tmp_path / "run"), answers(tmp_path / "alone"), atol=1e-4)
