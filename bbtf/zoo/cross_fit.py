@@ -16,6 +16,8 @@ from bbtf.training.problem import enough_pool
 from bbtf.zoo.graph import Members, follow
 from bbtf.zoo.recipe import Recipe
 
+FIRST_TURN = 0.7
+"""The first folds compile the networks and fit what all share, so they get this much more of a time limit."""
 LARGE = 2**26
 """Labeled cells from which the folds are fitted one at a time, since each holds copies of its rows."""
 
@@ -65,7 +67,9 @@ def cross_fit(recipe: Recipe, data: TrainingData, whole: Problem, folds: list[Fo
         shown = held[:: -(-len(held) // CURVE_ROWS)]
         problem = replace(problem, fold=index, held=(data.labeled[shown], data.y[shown]))  # type: ignore[arg-type]
         turns = -(-len(folds) // threads) - index // threads
-        members = fit_members(recipe, problem, context.within(f"fold {index + 1}").share(1 / turns))
+        extra = FIRST_TURN if index < threads else 0
+        own = context.within(f"fold {index + 1}").share((1 + extra) / (turns + extra))
+        members = fit_members(recipe, problem, own)
         rows, done = data.labeled[held], {}  # type: ignore[var-annotated]
         return members, {name: np.mean(follow(chains, rows, apply, done), axis=0) for name, chains in members.items()}
 
