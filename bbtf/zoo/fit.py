@@ -54,7 +54,7 @@ def least_seconds(recipe: Recipe, data: TrainingData, compared: bool, context: C
     labeled, pool = len(data.y) / 1000, min(len(data.pool), 100_000) / 10_000
     each = 1 + labeled * (0.3 + width / 2000)
     if recipe.classifier.chooses or compared or any(isinstance(step, Schedule) for step in recipe.steps):
-        each += 7 + 8 * min(labeled, 2) + pool * (0.4 if width <= WIDE else 1.8)
+        each += 6 + 6 * min(labeled, 2) + pool * (0.4 if width <= WIDE else 2.2)
     return EVIDENCE_SECONDS + 3 + turns * recipe.members * each
 
 
