@@ -99,8 +99,8 @@ def test_choosing_among_useless_candidates_scores_chance():
 def test_intervals():
     y = np.arange(100) % 2
     right = Answers(y, np.where(np.arange(100) < 80, y, 1 - y), np.full((100, 2), 0.5))
-    # Wilson's interval for 40 of 50
-    assert estimate(right, Metric(), 0) == pytest.approx({"value": 0.8, "low": 0.6696, "high": 0.8876}, abs=1e-4)
+    # Wilson's interval for 80% of 100 / 1.5 rows
+    assert estimate(right, Metric(), 0) == pytest.approx({"value": 0.8, "low": 0.6889, "high": 0.8784}, abs=1e-4)
     assert paired_gain(right, right, Metric(), 0) == {"value": 0, "low": 0, "high": 0}
     perfect = estimate(Answers(y, y, right.probabilities), Metric("balanced_accuracy"), 0)
     assert perfect == pytest.approx({"value": 1, "low": 0.97, "high": 1}), "the rule of three"

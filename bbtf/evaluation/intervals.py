@@ -10,8 +10,8 @@ from bbtf.evaluation.metrics import Answers, Metric
 
 Interval = dict[str, float]
 RESAMPLES = 400
-WIDENING = 2**0.5
-"""Held-out rows count for half their number. Each fold's model has learned from the other folds' rows, so the answers
+WIDENING = 1.5**0.5
+"""Held-out rows count for two thirds of their number. Each fold has learned from the others' rows, so the answers
 aren't independent, and plain intervals are too narrow."""
 
 
