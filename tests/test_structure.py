@@ -8,18 +8,18 @@ from hypothesis import strategies as st
 from scipy.linalg import expm, fractional_matrix_power
 from scipy.spatial.distance import cdist
 from scipy.special import log_softmax, softmax
+from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
 from bbtf import features, layers, models
 from bbtf.features import metric
 from bbtf.features.energies import independent_filters
 from bbtf.features.structure import warps
-from bbtf.features.structure.graph import slow_modes
+from bbtf.features.structure.graph import Graph, slow_modes
 from bbtf.features.structure.neighbors import Index, nearest, neighbor_distance
 from bbtf.layers.noise import Noise
 from bbtf.models.taught import TaughtNetwork
 from bbtf.training import Batch, Context, Pool, Problem, apply
-from bbtf.zoo.fuse import fused
 from bbtf.zoo.graph import follow
 
 seeds = st.integers(0, 10_000)
@@ -69,6 +69,38 @@ def test_a_warp_is_the_turn_that_made_the_rows():
     x = normalize(np.concatenate([normal(1, 20, 8) @ turn for turn in turns])).astype("f4")
     learned = warps.learn(x, nearest(x, x, 5, False)[:, 1:], 1, False)[:, 0]
     assert abs(np.corrcoef((x @ learned).ravel(), (x @ generator).ravel())[0, 1]) > 0.95
+
+
+@given(seeds)
+def test_tangent_distances(seed):
+    x, moves = normalize(normal(seed, 20, 6)), normal(seed + 1, 6, 2, 6)
+    near = nearest(x, x, 7, False)[:, 1:]
+    ranking = warps.TangentRanking(x, moves - moves.transpose(2, 1, 0), near)
+
+    def explained(row, gap):
+        """By ridge regression of the gap on the row's tangents."""
+        tangents = np.einsum("a,akb->bk", row, ranking.warps)
+        fit = Ridge(0.1, fit_intercept=False).fit(tangents, gap)
+        return gap @ fit.predict(tangents)
+
+    expected = np.array(
+        [[np.sum((a - b) ** 2) - 0.75 * (explained(a, b - a) + explained(b, a - b)) for b in x[near[0]]] for a in x[:2]]
+    )
+    np.testing.assert_allclose(ranking.distances(x[:2], near[[0, 0]]), expected, atol=1e-3)
+    np.testing.assert_array_equal(ranking(x, near), ranking.neighbors)
+    np.testing.assert_array_equal(np.sort(ranking.neighbors), np.sort(near))
+
+
+def test_links_follow_the_warps_where_plain_neighbors_cross_classes(monkeypatch):
+    """Each class is one row, turned by any angle. They lie close together, and the turns are far apart."""
+    rng, y = np.random.default_rng(0), np.arange(1200) % 6
+    generator, starts = normal(0, 12, 12) - normal(0, 12, 12).T, normal(1, 12) + 0.06 * normal(2, 6, 12)
+    x = normalize([starts[k] @ expm(rng.uniform(0, 3) * generator) for k in y]).astype("f4")
+    monkeypatch.setattr("bbtf.features.structure.graph.RANKED_ROWS", 1000)
+    monkeypatch.setattr("bbtf.features.structure.graph.WARPS", 1)
+    graph = Graph(Pool(1200, 12, lambda count: iter([x[:count]])), 1200, False, Context())
+    plain, linked = (np.mean(y[near[:, :3]] == y[:, None]) for near in (graph.neighbors, graph.links()))
+    assert linked > plain + 0.05
 
 
 def test_independent_filters_undo_a_mixing():
@@ -145,31 +177,3 @@ def test_a_taught_network_follows_clusters_far_from_their_labels():
     context, step = Context(), models.Taught(steps=400, hidden=(32, 32), warps=1, sign_blind=False, learning_rate=0.02)
     fitted = problem(x[few], y[few], x).after(step, context=context)
     assert np.mean(follow([fitted.chain], x, apply, {})[0].argmax(1) == y) > 0.95
-
-
-@given(seeds, st.lists(st.sampled_from("PRU"), max_size=5), st.lists(st.sampled_from("PRU"), min_size=1, max_size=3))
-def test_fused_chains_give_the_same_answers_with_no_more_work(seed, trunk, branch):
-    rng = np.random.default_rng(seed)
-
-    def grown(kinds, width):
-        chain = []
-        for kind in kinds:
-            if kind == "P":
-                matrix = rng.standard_normal((width, rng.integers(2, 7)))
-                chain.append(layers.Project(matrix.shape[1]).holding(width, matrix))
-                width = matrix.shape[1]
-            else:
-                chain.append(
-                    layers.Rescale().holding(width, *rng.random((2, width))) if kind == "R" else layers.UnitLength()
-                )
-        return tuple(chain), width
-
-    def work(chains):
-        return sum(np.size(layer.matrix) for layer in set(sum(chains, ())) if isinstance(layer, layers.Project))
-
-    start, width = grown(trunk, 6)
-    chains, x = [start + grown(branch, width)[0] for _ in range(2)], normal(seed, 5, 6)
-    shorter = list(map(fused(chains).get, chains))
-    for found, expected in zip(follow(shorter, x, apply, {}), follow(chains, x, apply, {}), strict=True):
-        np.testing.assert_allclose(found, expected, atol=1e-3, rtol=1e-3)
-    assert work(shorter) <= work(chains)

@@ -1,6 +1,7 @@
 """Time limits. Where a test is about time, the clock is its own."""
 
 import json
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,7 +15,7 @@ from bbtf import InputError, layers, models
 from bbtf.cli import main
 from bbtf.training import Context, Schedule, budget, train
 from bbtf.training.schedule import Clock, Cosine
-from bbtf.zoo import Job
+from bbtf.zoo import Job, read_config
 
 
 def use_clock(patch):
@@ -95,6 +96,12 @@ def test_counts_hold_only_for_the_same_job():
     for changed in ({"seed": 1}, {"time_limit": 9}, {"settings": {"steps": 5}}, {"model": "logistic"}):
         job = Job.resolve(config=config, **changed)
         assert (job.counts, job.time_limit) == (None, 9)
+
+
+def test_counts_are_chosen_again_for_a_recipe_that_has_grown():
+    config = read_config(Path(__file__).parent / "released/format-1-auto.json") | {"time_limit": 9, "counts": {"": [0]}}
+    job = Job.resolve(config=config)
+    assert (job.counts, job.time_limit) == (None, 9)
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,9 @@ class Energies(FeatureLearner):
 
     lengthy = True
     components: PositiveInt = 256
-    """Filters in the finer of two sets, at most; one for every 100 pool rows. The other has half as many."""
+    """Filters in the finest set, at most; one for every 100 pool rows."""
+    sets: PositiveInt = 2
+    """Each has half the filters of the next, from as many of the leading axes."""
     neighbors: PositiveInt = 8
     """Filters in a neighborhood."""
     steps: PositiveInt = 300
@@ -54,10 +56,10 @@ class Energies(FeatureLearner):
 
     def fit(self, data: Problem, context: Context) -> Fitted:
         rows = data.pool.sample(ROWS)
-        finer = min(self.components, data.width, len(rows) // ROWS_A_COMPONENT)
+        finest = min(self.components, data.width, len(rows) // ROWS_A_COMPONENT)
         sets = []
-        for size, share in ((finer // 2, 0.3), (finer, 1)):
-            found = independent_filters(rows[:, : max(size, 1)], self.steps, context.share(share))
+        for halvings in reversed(range(self.sets)):
+            found = independent_filters(rows[:, : max(finest >> halvings, 1)], self.steps, context.share(0.3**halvings))
             sets.append(np.pad(found, [(0, data.width - len(found)), (0, 0)]))
         filters = np.hstack(sets)
         responses, units = rows[:20_000] @ filters, filters.shape[1]

@@ -46,7 +46,7 @@ class LearnedMetric(FeatureLearner):
     random = False
     when: Literal["always", "helpful"] = "helpful"
     """`helpful` skips the step where the clusters of the pool's neighbor graph already separate the classes."""
-    graph_rows: int = Field(100_000, ge=2)
+    graph_rows: int = Field(80_000, ge=2)
     """Pool rows in that graph, at most."""
 
     def fit(self, data: Problem, context: Context) -> Fitted:

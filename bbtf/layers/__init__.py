@@ -12,7 +12,7 @@ from bbtf.layers.kernel import KernelHead
 from bbtf.layers.ladder import Combinator, Rung
 from bbtf.layers.mlp import Head, Mlp
 from bbtf.layers.patches import Contrast, PatchPool
-from bbtf.layers.scaling import Piecewise, Project, Rescale, UnitLength
+from bbtf.layers.scaling import Piecewise, Project, Reduce, Rescale, UnitLength
 from bbtf.layers.sparse_filter import SparseFilter
 from bbtf.layers.squash import Asinh
 from bbtf.layers.text import Texts
@@ -42,6 +42,7 @@ __all__ = [
     "Piecewise",
     "PooledEnergies",
     "Project",
+    "Reduce",
     "Rescale",
     "Rung",
     "SameCategory",

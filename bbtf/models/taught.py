@@ -10,10 +10,10 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from bbtf import layers
 from bbtf.features.metric import LearnedMetric, layers_of
-from bbtf.features.structure.graph import Graph
+from bbtf.features.structure.graph import WARPS, Graph
 from bbtf.features.structure.neighbors import neighbor_distance
 from bbtf.features.structure.teacher import Teacher
-from bbtf.features.structure.warps import orthonormal, warps_of
+from bbtf.features.structure.warps import orthonormal
 from bbtf.layers.noise import Noise
 from bbtf.models.consistency import Consistency, ConsistencyNetwork
 from bbtf.training import Batch, Chain, Context, Fitted, Problem, apply, train
@@ -80,19 +80,19 @@ class Taught(Consistency):
     """
 
     unbaked = Consistency.unbaked | {"steps", "fade", "floor", "metric", "warp_length"}
-    noise: NonNegativeFloat = 0.7
+    noise: NonNegativeFloat = 0.5
     ramp: float = Field(0.0, ge=0, le=1)
     fade: float = Field(0.3, ge=0, le=1)
     """The share of the steps over which the network's own answers replace the teacher's."""
     floor: float = Field(0.0, ge=0, le=1)
     """The teacher's part in the targets after that. At 1, the network is the teacher distilled."""
-    warps: NonNegativeInt = 6
+    warps: NonNegativeInt = WARPS
     """Kinds of move that are learned from pairs of neighbors."""
     warp_length: NonNegativeFloat = 0.7
     """Their length, in distances to the fifth neighbor."""
     metric: Literal["always", "helpful"] = "helpful"
     """When to apply `learned-metric` first. It is a part of this step, since warps are best learned without it."""
-    rows: int = Field(100_000, ge=2)
+    rows: int = Field(80_000, ge=2)
     """The sample of the pool."""
 
     def lesson(self, data: Problem, context: Context) -> Lesson:
@@ -114,7 +114,9 @@ class Taught(Consistency):
 
     def moves(self, data: Problem, lesson: Lesson, pool: np.ndarray, context: Context) -> np.ndarray:
         """The warps as they act after the metric, each moving rows by 1 on average."""
-        warps = warps_of(Graph.of(data.pool, self.rows, lesson.sign_blind, context), self.warps)
+        graph = Graph.of(data.pool, self.rows, lesson.sign_blind, context)
+        warps = np.zeros((data.width, self.warps, data.width), np.float32)  # columns outside the graph don't move
+        warps[np.ix_(graph.columns, np.arange(self.warps), graph.columns)] = graph.warps(self.warps)
         if lesson.metric:
             matrix = lesson.metric[0].get_weights()[0]
             warps = np.tensordot(np.linalg.pinv(matrix), warps @ matrix, 1)

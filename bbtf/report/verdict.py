@@ -36,6 +36,11 @@ def judgment(report: dict[str, Any]) -> list[str]:
     if report["averaging_gain"] >= 0.0005:
         added = score(report["averaging_gain"], metric, "+") + ("" if metric in ("mcc", "auc") else " points")
         lines[0] += f" That includes {added} for averaging the folds' models."
+    if agreement := report.get("student_agreement"):
+        lines.append(
+            "For speed, the model is one network that copies those models' blend. "
+            f"The two agree on {agreement:.1%} of unlabeled rows that neither has seen."
+        )
     if report["chance"] is not None and estimate["low"] <= report["chance"]:
         lines.append(f"That is not clearly better than guessing, which scores {score(report['chance'], metric)}.")
     if gain:

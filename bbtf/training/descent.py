@@ -28,7 +28,8 @@ class Descent:
     pool: np.ndarray
 
     def built(self, method: Method) -> Method:
-        method(tf.constant((self.x if len(self.x) else self.pool)[:1]))
+        """A pool row may have more columns than the method takes, as when it ends with its targets."""
+        method(tf.constant(self.x[:1] if len(self.x) else self.pool[:1, : self.x.shape[1]]))
         return method
 
     @property

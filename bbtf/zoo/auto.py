@@ -1,6 +1,8 @@
 """The default classifier's candidates."""
 
 from bisect import bisect
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from pydantic import PositiveInt
@@ -12,12 +14,14 @@ from bbtf.models import Consistency, KernelRidge, Taught
 from bbtf.training import Chain, Context, Fitted, Predictor, Problem, budget, ridge
 from bbtf.zoo.tabular import table_candidates
 
-FEW_UNLABELED, ENERGY_ROWS = 100, 10_000
+FEW_UNLABELED = 100
+ENERGIES = ((Energies(), 10_000, 20), (Energies(components=480, sets=3, steps=150), 36_000, 100))
+"""Each with the pool rows that it needs, and the seconds that a time limit must leave."""
 FEW_LABELED, MANY_LABELED = 150, 3000
 BRIEF_STEPS, MOST_PASSES = 500, 400
 LARGER = ((512, 256), (1024, 256))
-NETWORK_SECONDS, ENERGY_SECONDS, LARGER_SECONDS = 4, 20, (60, 240)
-"""What a time limit must leave: for a network at all, for the energies, and to one network for each larger size."""
+NETWORK_SECONDS, LARGER_SECONDS = 4, (100, 600)
+"""What a time limit must leave: for a network at all, and to one network for each larger size."""
 ROWS_A_SECOND, PRODUCTS_A_SECOND = 3000, 1e10
 
 
@@ -30,13 +34,15 @@ class Auto(Predictor):
     """Updates of each network. By default from 1,200 to 6,000, rising with the pool's size; 500 with no pool."""
     tables: bool = True
     """Consider trees and logistic regression too, if the rows look like a table."""
+    student: bool = True
+    """Export one network that copies the blend, if the blend is slow and the copy is close."""
     precision: Precision = "float32"
     """Of the networks' matrix products in training."""
 
     def prepare(self, data: Problem, context: Context) -> None:
         """Fits what all folds will share, so that it gets every core."""
         list(BestView().bases(data, context))
-        energies(data, context)
+        list(energies(data, context))
 
     def candidates(self, data: Problem, context: Context) -> dict[str, Chain]:
         table = is_table(data)
@@ -53,8 +59,8 @@ class Auto(Predictor):
             return found | plain.candidates(view, context.share(0.5)) | network.candidates(view, context)
         steps = self.steps or max(BRIEF_STEPS, round(network.steps // 5, -2))
         copy = network.model_copy(update={"floor": 1.0, "steps": steps, "stretch": min(network.stretch, 8.0)})
-        found["distilled"] = even.chain + even.fit(copy, context.share(0.25), "distilled")
-        return found | network.candidates(even, context)
+        found |= network.candidates(even, context.share(0.8))  # first, since its time pays for the graph and compiling
+        return found | {"distilled": even.chain + even.fit(copy, context, "distilled")}
 
     def fit(self, data: Problem, context: Context) -> Fitted:
         """The likeliest candidate alone, for when there is no time for folds."""
@@ -109,21 +115,29 @@ def is_table(data: Problem) -> bool:
     return data.x.ndim == 2 and (data.width <= WIDE or looks_tabular(data))
 
 
-def energies(data: Problem, context: Context) -> Problem | None:
-    """The pooled energies of independent filters beside the leading axes, if the pool is large enough to show them."""
-    if data.width <= WIDE or max(len(data.pool), data.unlabeled) < ENERGY_ROWS:
-        return None
-    if context.limited:
-        afforded = data.pool.once(Energies, lambda: context.seconds_left() > ENERGY_SECONDS)
-        if not budget.decide(context, lambda _: afforded):
-            return None
-    axes = first_cut(data, context).after(Pca(scale="shared", contrast=True), context=context)
-    return axes.after(Energies(), Pca(components=128, scale="shared"), Normalize(), context=context.share(0.3))
+def energies(data: Problem, context: Context) -> Iterator[Problem]:
+    """The pooled energies of independent filters beside the leading axes, from coarse to as fine as the pool shows."""
+    for step, rows, seconds in ENERGIES:
+        if data.width <= max(WIDE, step.components) or max(len(data.pool), data.unlabeled) < rows:
+            return
+        if context.limited and not afforded(seconds, data, context):
+            return
+        axes = Pca(components=step.components, scale="shared", contrast=True)
+        cut, own = first_cut(data, context, step.components), context.within(f"{step.components} filters")
+        yield cut.after(axes, step, Pca(components=128, scale="shared"), Normalize(), context=own.share(0.3))
 
 
-def views(data: Problem, context: Context) -> tuple[Problem, Problem]:
+def afforded(seconds: float, data: Problem, context: Context) -> bool:
+    """Whether that many were left when the first fold asked, so that all folds agree."""
+    left = data.pool.once((afforded, seconds), context.seconds_left)
+    return bool(budget.decide(context, lambda _: left > seconds))
+
+
+def views(data: Problem, context: Context, fine: bool = True) -> tuple[Problem, Problem]:
     """The rows as a kernel sees them best, and as a network does, whose noise should reach all axes more evenly."""
-    view, local = data.after(BestView(), context=context), energies(data, context)
-    if local is None or ridge.trial(local).error > ridge.trial(view).error:
+    view, local = data.after(BestView(), context=context), list(islice(energies(data, context), None if fine else 1))
+    errors = [ridge.trial(seen).error for seen in (view, *local)] if local else [0]
+    if not (best := int(np.argmin(errors))):
         return view, view
-    return local, local.after(Whiten(knee=20), Normalize(), context=context)
+    context.within("energies").note(components=ENERGIES[best - 1][0].components, error=errors[best])
+    return local[best - 1], local[best - 1].after(Whiten(knee=20), Normalize(), context=context)

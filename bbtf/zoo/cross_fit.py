@@ -28,6 +28,10 @@ class CrossFit:
     log_p: dict[str, np.ndarray]
     """Each candidate's out-of-fold log-probabilities, for the folds' held-out rows in turn."""
 
+    @property
+    def stacked(self) -> np.ndarray:
+        return np.stack(list(self.log_p.values()))
+
 
 def features_of(recipe: Recipe, problem: Problem, context: Context) -> Problem:
     """The rows as the recipe's classifier gets them."""

@@ -14,17 +14,19 @@ from bbtf.features.select import explained_shares
 from bbtf.layers.decision import FLOOR
 from bbtf.training import Context, apply
 from bbtf.zoo.graph import follow
+from bbtf.zoo.student import Student
 from bbtf.zoo.trial import Trial
 
 MAP_ROWS, POOL_ROWS, SHUFFLED_ROWS, SHUFFLED_COLUMNS = 250, 2000, 300, 30
 MAP_AXES = 20
 
 
-def evidence(trial: Trial, data: TrainingData, spared: np.ndarray, context: Context) -> dict[str, Any]:
-    """`spared` are the pool rows that no step has seen."""
+def evidence(trial: Trial, data: TrainingData, student: Student | None, context: Context) -> dict[str, Any]:
     answers, rival, metric, seed = trial.answers, trial.rival_answers, context.metric, context.seed
     pool = trial.shift and trial.shift | pool_labels(trial, data, context)
-    own, other = trial.averaging_gains(data.pool[spared]) if len(spared) and pool and not pool["unlike"] else (0, 0)
+    own, other = trial.averaging_gains
+    if student:
+        own = max(own - student.loss, 0)
     found: dict[str, Any] = {"estimate": raised(estimate(answers, metric, seed), own), "averaging_gain": own}
     if rival:
         found |= {
@@ -38,6 +40,7 @@ def evidence(trial: Trial, data: TrainingData, spared: np.ndarray, context: Cont
         "scored_rows": len(answers.y),
         "chance": _number(metric(guesses(answers))),
         "fell_back": trial.fell_back,
+        "student_agreement": student and student.agreement,
         "candidates": [
             {"name": name, "weight": weight, "score": _number(metric(trial.held.answers(log_p[None], metric)))}
             for name, log_p, weight in zip(trial.members, trial.log_p, trial.choice.blend.weights, strict=True)

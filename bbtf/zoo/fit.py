@@ -23,6 +23,7 @@ from bbtf.zoo.evidence import evidence
 from bbtf.zoo.graph import assemble
 from bbtf.zoo.job import Job
 from bbtf.zoo.recipe import Recipe
+from bbtf.zoo.student import student_of
 from bbtf.zoo.trial import Trial, folds_of
 
 THRESHOLDED = {"mcc": 0.6, "balanced_accuracy": 1.0, "auc": 1.0}
@@ -80,10 +81,13 @@ def fit(job: Job, data: TrainingData, context: Context) -> tuple[tf_keras.Model,
         spared = spared_rows(data, context.seed) if averaged and job.metric != "map" else np.arange(0)
         whole, folds = Problem.of(data, context.seed, spared), folds_of(data, recipe.folds, context.seed)
         own = context.share(1 if averaged else 0.7, spare=EVIDENCE_SECONDS)
-        trial = Trial.run(recipe, data, whole, folds, own, compared)
-        report |= evidence(trial, data, spared, context)
-        members = trial.final_members(data, whole, context.share(1, spare=1))
+        trial = Trial.run(recipe, data, whole, folds, own, compared, spared)
+        members = trial.final_members(data, whole, context.share(1, spare=EVIDENCE_SECONDS))
         model = assemble(data.schema, members, trial.choice.blend, trial.choice.class_weights)
+        student = student_of(model, trial, whole, context.within("student"))
+        report |= evidence(trial, data, student, context)
+        if student:
+            model = assemble(data.schema, {"student": [student.chain]}, None, trial.choice.class_weights)
     else:
         members = fit_members(recipe, Problem.of(data, context.seed), context.share(1, spare=0.3), alone=True)
         shares = np.maximum(np.bincount(data.y, minlength=len(data.classes)), 1) / len(data.y)

@@ -5,8 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 import tf_keras
 
-from bbtf.layers import Project, Rescale
+from bbtf.features.view import WIDE
+from bbtf.layers import Encode, Project, Reduce, Rescale
+from bbtf.layers.scaling import LIMIT
 from bbtf.training import Chain
+
+NEAR_ZERO = 30
+"""Deviations from 0 within which a column can be centered after the product, without losing digits that matter."""
 
 
 def fused(chains: Iterable[Chain]) -> dict[Chain, Chain]:
@@ -21,9 +26,22 @@ def fused(chains: Iterable[Chain]) -> dict[Chain, Chain]:
     for group in branches.values():
         shared = next((k for k, column in enumerate(zip(*group, strict=False)) if len(set(column)) > 1), None)
         shared = shared or min(map(len, group))
-        trunk, rests = _shortened(group[0][:shared]), fused(chain[shared:] for chain in group)
+        trunk, rests = _reduced(_shortened(group[0][:shared])), fused(chain[shared:] for chain in group)
         found |= {chain: trunk + rests[chain[shared:]] for chain in group}
     return found
+
+
+def _reduced(chain: Chain) -> Chain:
+    """On wide rows, imputing and scaling take half as long as the projection that follows."""
+    if [type(layer) for layer in chain[:3]] != [Encode, Rescale, Project] or chain[0].parts or chain[0].impute.flagged:
+        return chain
+    fill, center, scale, matrix = (values.astype(np.float64) for layer in chain[:3] for values in layer.get_weights())
+    usual = np.abs(center * scale).max() < NEAR_ZERO and np.all((scale == 0) | (np.abs(np.log10(scale + 1e-99)) < 15))
+    if len(fill) <= WIDE or not usual:
+        return chain
+    reach, matrix = LIMIT / np.where(scale > 0, scale, 1), scale[:, None] * matrix
+    weights = (fill, center - reach, center + reach, matrix, center @ matrix)
+    return (Reduce(*matrix.shape).holding(len(fill), *weights), *chain[3:])
 
 
 def _shortened(chain: Chain) -> Chain:

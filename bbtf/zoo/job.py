@@ -71,7 +71,9 @@ class Job:
         job = cls(name, recipe, **chosen)
         if config.get("counts") is None or choices.get("time_limit") is not None:
             return job
-        return replace(job, counts=config["counts"]) if job == cls.resolve(config=config | {"counts": None}) else job
+        same = job == cls.resolve(config=config | {"counts": None})
+        whole = config.get("recipe") == json.loads(json.dumps(recipe.to_json()))  # or the counts lack newer steps
+        return replace(job, counts=config["counts"]) if same and whole else job
 
     def to_json(self) -> dict[str, Any]:
         limit = self.time_limit and float(self.time_limit)

@@ -58,10 +58,19 @@ class Trial:
     rival: CrossFit | None
     shift: dict[str, Any] | None
     """How unlike the labeled rows the pool is, unless it is tiny."""
+    spared: Rows
+    """Pool rows that no step has seen."""
 
     @classmethod
     def run(
-        cls, recipe: Recipe, data: TrainingData, whole: Problem, folds: list[Fold], context: Context, compared: bool
+        cls,
+        recipe: Recipe,
+        data: TrainingData,
+        whole: Problem,
+        folds: list[Fold],
+        context: Context,
+        compared: bool,
+        spared: np.ndarray | slice = slice(0),
     ) -> "Trial":
         rival, held = None, OutOfFold.of(folds, data.y, data.labeled.groups)
         if isinstance(recipe.classifier, Auto) and enough_pool(data) and not recipe.features:
@@ -76,7 +85,8 @@ class Trial:
                 recipe = recipe.with_settings({"tables": False})  # on plain numbers, the rival's trees are the same
         own = cross_fit(recipe, data, whole, folds, context)
         shift = pool_shift(data, own, context) if len(data.pool) >= 30 else None
-        return cls(recipe, replace(held, wary=bool(shift and shift["unlike"])), context.metric, own, rival, shift)
+        held = replace(held, wary=bool(shift and shift["unlike"]))
+        return cls(recipe, held, context.metric, own, rival, shift, data.pool[spared])
 
     @property
     def fallback(self) -> CrossFit:
@@ -101,17 +111,18 @@ class Trial:
 
     @cached_property
     def rival_answers(self) -> Answers | None:
-        if self.rival is None:
-            return None
-        return self.held.answers(np.stack(list(self.rival.log_p.values())), self.metric)
+        return self.held.answers(self.rival.stacked, self.metric) if self.rival else None
 
-    def averaging_gains(self, rows: Rows) -> tuple[float, float]:
-        """For the recipe and for its rival."""
-        folds = len(np.unique(self.held.fold))
+    @cached_property
+    def averaging_gains(self) -> tuple[float, float]:
+        """For the recipe and for its rival. A pool that is unlike the labeled rows can't show them."""
+        folds, rows = len(np.unique(self.held.fold)), self.spared
+        if not len(rows) or self.held.wary:
+            return 0, 0
         own = averaging_gain(self.members, self.choice, folds, rows, self.metric)
         if self.fell_back or not self.rival:
             return own, own
-        choice = self.held.choose(np.stack(list(self.rival.log_p.values())), self.metric)
+        choice = self.held.choose(self.rival.stacked, self.metric)
         return own, averaging_gain(self.rival.members, choice, folds, rows, self.metric)
 
     @property

@@ -8,9 +8,12 @@ import scipy.sparse
 from sklearn.preprocessing import normalize
 
 from bbtf.features.structure.neighbors import Index
+from bbtf.features.structure.warps import TangentRanking, learn
 from bbtf.training import Context, Pool
 
-AXES, NEIGHBORS = 80, 10
+AXES, NEIGHBORS, CANDIDATES, WARPS = 80, 10, 30, 6
+RANKED_ROWS = 10_000
+"""From this many rows, a row's links are chosen among its candidates by tangent distance."""
 MODES_A_CLASS, MOST_MODES = 1.5, 40
 """About how many of the slowest modes count in a row's place."""
 SWEEPS, DAMPED = 40, 0.96
@@ -51,7 +54,9 @@ class Graph:
         self.pool, self.sign_blind, self.key = pool, sign_blind, (rows, sign_blind)
         self.columns = np.sort(np.argsort(-sample[:2000].var(0), kind="stable")[:AXES])
         self.unit_rows = has_unit_rows(sample)
-        self.rows, self.count, self.context = self.narrowed(sample), min(NEIGHBORS, len(sample) - 1), context
+        self.rows, self.context = self.narrowed(sample), context
+        self.ranked = len(sample) >= RANKED_ROWS and not sign_blind and len(self.columns) > WARPS
+        self.count = CANDIDATES if self.ranked else min(NEIGHBORS, len(sample) - 1)
 
     @property
     def index(self) -> Index:
@@ -59,7 +64,22 @@ class Graph:
 
     @property
     def neighbors(self) -> np.ndarray:
-        return self.kept("neighbors", lambda: self.index.search(self.rows, self.count + 1)[:, 1:])
+        """Each row's nearest, by plain distance."""
+        return self.kept(f"neighbors {self.count}", lambda: self.index.search(self.rows, self.count + 1)[:, 1:])
+
+    def warps(self, count: int) -> np.ndarray:
+        """In the graph's columns."""
+        return self.kept(
+            f"moves {count}", lambda: learn(self.rows, self.neighbors[:, :NEIGHBORS], count, self.sign_blind)
+        )
+
+    def links(self, x: np.ndarray | None = None) -> np.ndarray:
+        """The pool rows that other rows are joined to, or by default the pool's own. The closest come first."""
+        if not self.ranked:
+            return self.neighbors if x is None else self.index.search(x, self.count)
+        key = (TangentRanking, *self.key)
+        ranking = self.pool.once(key, lambda: TangentRanking(self.rows, self.warps(WARPS), self.neighbors))
+        return (ranking.neighbors if x is None else ranking(x, self.index.search(x, self.count)))[:, :NEIGHBORS]
 
     def kept(self, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
         """Computes something from the graph once for all folds, and for a resumed job."""
@@ -77,11 +97,11 @@ class Graph:
         knee = min(round(MODES_A_CLASS * classes), MOST_MODES)
 
         def embed() -> np.ndarray:
-            values, modes = slow_modes(self.neighbors, 2 * knee + 18)
+            values, modes = slow_modes(self.links(), 2 * knee + 18)
             return normalize(modes * (values + values[min(knee, len(values) - 1)] + 1e-4) ** -3)
 
-        own = self.kept(f"places {knee}", embed)
-        return normalize(rank_weights(self.count) @ own[self.index.search(self.narrowed(x), self.count)]), own
+        own, links = self.kept(f"places {knee}", embed), self.links(self.narrowed(x))
+        return normalize(rank_weights(links.shape[1]) @ own[links]), own
 
 
 def has_unit_rows(rows: np.ndarray) -> bool:

@@ -33,7 +33,7 @@ class Index:
         self.members = [np.flatnonzero((homes == cell).any(1))[:MOST_MEMBERS] for cell in range(len(self.centers))]
 
     def search(self, queries: np.ndarray, count: int) -> np.ndarray:
-        found, cells = np.empty((len(queries), count), np.intp), nearest(queries, self.centers, 1, self.sign_blind)
+        found, cells = np.empty((len(queries), count), np.int32), nearest(queries, self.centers, 1, self.sign_blind)
         for cell in np.unique(cells):
             asking, members = cells[:, 0] == cell, self.members[cell]
             if len(members) < count:

@@ -6,11 +6,15 @@ Behind a random matrix, those of images turn out to be shifts, slants and zooms.
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from bbtf.features.structure.graph import Graph
 from bbtf.features.structure.neighbors import facing
 
 STEPS, PAIRS, MOMENTUM = 100, 2000, 0.8
 RIDGE, BAND = 0.1, 2.0
+CURVED = 1.5
+"""A warp's curved path explains about this many times as much of a gap as its tangent does."""
+HUB = 0.3
+"""The share of a row's usual distance from its neighbors that is taken off any distance to it."""
+BLOCK = 512
 
 
 def tangents(x: np.ndarray, warps: np.ndarray) -> np.ndarray:
@@ -55,13 +59,40 @@ def learn(x: np.ndarray, neighbors: np.ndarray, count: int, sign_blind: bool) ->
     return band * (warps - warps.transpose(2, 1, 0)) / 2
 
 
-def warps_of(graph: Graph, count: int) -> np.ndarray:
-    """For all of the pool's columns. Those that the graph leaves out don't move."""
+class TangentRanking:
+    """Orders a row's neighbors by the part of their distance that no warp explains (after Simard et al. 1993).
 
-    def compute() -> np.ndarray:
-        warps = np.zeros((graph.pool.width, count, graph.pool.width), np.float32)
-        learned = learn(graph.rows, graph.neighbors, count, graph.sign_blind)
-        warps[np.ix_(graph.columns, np.arange(count), graph.columns)] = learned
-        return warps
+    A row in a dense region is near many others by chance, so rows in sparse regions get an allowance.
+    """
 
-    return graph.kept(f"warps {count}", compute)
+    def __init__(self, rows: np.ndarray, warps: np.ndarray, neighbors: np.ndarray) -> None:
+        self.rows = normalize(rows)
+        self.warps = orthonormal(warps, self.rows[:1000])
+        self.inverses = np.concatenate([self._inverses(tangents(x, self.warps)) for x in _blocks(self.rows)])
+        distances = self.distances(self.rows, neighbors)
+        self.allowance = HUB * np.sort(distances, axis=1)[:, : -(-neighbors.shape[1] // 3)].mean(1)
+        self.neighbors = self._ordered(neighbors, distances)
+
+    def __call__(self, x: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
+        return self._ordered(neighbors, self.distances(normalize(x), neighbors))
+
+    def _ordered(self, neighbors: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        return np.take_along_axis(neighbors, np.argsort(distances - self.allowance[neighbors], axis=1), axis=1)
+
+    @staticmethod
+    def _inverses(moves: np.ndarray) -> np.ndarray:
+        return np.linalg.inv(moves @ moves.transpose(0, 2, 1) + RIDGE * np.eye(moves.shape[1], dtype=np.float32))
+
+    def distances(self, x: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
+        """Squared, from rows of length 1. Warps are antisymmetric, so a gap's overlaps are the same from both ends."""
+        found = []
+        for rows, near in zip(_blocks(x), _blocks(neighbors), strict=True):
+            moves, gaps = tangents(rows, self.warps), self.rows[near] - rows[:, None]
+            overlaps, inverses = gaps @ moves.transpose(0, 2, 1), self._inverses(moves)[:, None] + self.inverses[near]
+            explained = np.einsum("nka,nkab,nkb->nk", overlaps, inverses, overlaps) / 2
+            found.append(np.einsum("nkc,nkc->nk", gaps, gaps) - CURVED * explained)
+        return np.concatenate(found)
+
+
+def _blocks(rows: np.ndarray) -> list[np.ndarray]:
+    return np.split(rows, range(BLOCK, len(rows), BLOCK))
