@@ -6,7 +6,7 @@ from scipy.special import log_softmax, softmax
 from sklearn import metrics as sk
 
 from bbtf.evaluation import diagnostics
-from bbtf.evaluation.calibration import blend, calibrate, decision_weights
+from bbtf.evaluation.calibration import blend, calibrate, contenders, decision_weights
 from bbtf.evaluation.folds import make_folds
 from bbtf.evaluation.intervals import estimate, paired_gain, raised
 from bbtf.evaluation.metrics import Answers, Metric
@@ -132,3 +132,10 @@ def test_an_expected_gain_never_lifts_an_interval_off_zero():
     found = {"value": 0.02, "low": -0.01, "high": 0.05}
     assert raised(found, 0.03) == pytest.approx({"value": 0.05, "low": -0.01, "high": 0.11})
     assert raised(found, -0.01) == pytest.approx({"value": 0.01, "low": -0.03, "high": 0.05})
+
+
+def test_few_rows_keep_a_near_rival_in_the_blend_but_not_a_clearly_worse_one():
+    y, wrong = np.arange(100) % 2, np.arange(100) < np.array([[4], [8], [14]])
+    log_p = np.log(np.where((np.eye(2)[y] == 1) != wrong[..., None], 0.9, 0.1))
+    assert contenders(log_p, y) == [0, 1]  # 4 / √4 and 10 / √10 standard errors
+    assert (blend(log_p, y).weights > 0).tolist() == [True, True, False]

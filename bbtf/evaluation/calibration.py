@@ -13,6 +13,8 @@ BIAS_PRECISION, BLEND_BIAS_PRECISION = 4.0, 30.0
 """Of Gaussian priors. The models in a blend have already learned the class shares, so its bias stays small."""
 SUM_PRECISION, SPREAD_PRECISION = 1.0, 60.0
 """Of the weights' sum, and of their differences. From few rows, an even blend beats a fitted one."""
+CLEARLY = 3.0
+"""Standard errors by which a model must trail the best to be left out of that even blend."""
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,17 @@ def price(rows: int) -> float:
     return min(0.005 * rows - 4, 0.002 * rows)
 
 
+def contenders(scores: np.ndarray, y: np.ndarray) -> list[int]:
+    """The models that aren't clearly right less often than the best, by McNemar's test."""
+    right = scores.argmax(2) == y
+    gaps = right[right.sum(1).argmax()].astype(int) - right
+    return np.flatnonzero(gaps.sum(1) <= CLEARLY * np.sqrt(np.abs(gaps).sum(1))).tolist()
+
+
 def blend(scores: np.ndarray, y: np.ndarray) -> Calibration:
     """Like `calibrate`, but a model that adds too little gets the weight 0, so that it needn't be run."""
-    kept, best = list(range(len(scores))), calibrate(scores, y, blended=True)
+    kept = contenders(scores, y) if price(len(y)) < 0 else list(range(len(scores)))
+    best = calibrate(scores[kept], y, blended=True)
     while len(kept) > 1:
         trials = {gone: calibrate(scores[[k for k in kept if k != gone]], y, blended=True) for gone in kept}
         gone = min(trials, key=lambda k: trials[k].loss)

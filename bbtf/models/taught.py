@@ -96,6 +96,11 @@ class Taught(Consistency):
     """The sample of the pool."""
 
     def lesson(self, data: Problem, context: Context) -> Lesson:
+        """Networks on the same rows share it."""
+        key = (Lesson, self.metric, self.rows, self.sign_blind, fingerprint(data.x, data.y))
+        return data.pool.once(key, lambda: self._lesson(data, context))
+
+    def _lesson(self, data: Problem, context: Context) -> Lesson:
         sign_blind = self.is_sign_blind(data)
         key = (data.source, data.fold, self.metric, self.rows, sign_blind, data.x, data.y)
 
@@ -123,8 +128,7 @@ class Taught(Consistency):
         return orthonormal(warps, pool[:1000]).transpose(1, 0, 2).reshape(self.warps, -1)
 
     def fit(self, data: Problem, context: Context) -> Fitted:
-        key = (Lesson, self.metric, self.rows, self.sign_blind, fingerprint(data.x, data.y))
-        lesson = data.pool.once(key, lambda: self.lesson(data, context))
+        lesson = self.lesson(data, context)
         sharp = data.through(*lesson.metric)
         pool = sharp.pool.sample(self.rows)
         distance = neighbor_distance(pool, lesson.sign_blind)

@@ -1,22 +1,18 @@
 """The default classifier's candidates."""
 
 from bisect import bisect
-from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 from pydantic import PositiveInt
 
-from bbtf.features import BestView, Energies, LearnedMetric, Normalize, Pca, Whiten
-from bbtf.features.view import WIDE, first_cut, looks_tabular
+from bbtf.features import BestView, LearnedMetric
 from bbtf.layers.precision import Precision
 from bbtf.models import Consistency, KernelRidge, Taught
-from bbtf.training import Chain, Context, Fitted, Predictor, Problem, budget, ridge
+from bbtf.training import Chain, Context, Fitted, Predictor, Problem, budget
 from bbtf.zoo.tabular import table_candidates
+from bbtf.zoo.views import energies, is_table, views
 
 FEW_UNLABELED = 100
-ENERGIES = ((Energies(), 10_000, 20), (Energies(components=480, sets=3, steps=150), 36_000, 100))
-"""Each with the pool rows that it needs, and the seconds that a time limit must leave."""
 FEW_LABELED, MANY_LABELED = 150, 3000
 BRIEF_STEPS, MOST_PASSES = 500, 400
 LARGER = ((512, 256), (1024, 256))
@@ -57,9 +53,11 @@ class Auto(Predictor):
         if not network.warps:
             plain = Consistency(ramp=0.5, **network.model_dump(include={"hidden", "steps", "stretch", "precision"}))
             return found | plain.candidates(view, context.share(0.5)) | network.candidates(view, context)
+        if not network.lesson(even, context).metric:  # clusters are classes, and the network outdoes its teacher
+            return found | network.candidates(even, context)
         steps = self.steps or max(BRIEF_STEPS, round(network.steps // 5, -2))
         copy = network.model_copy(update={"floor": 1.0, "steps": steps, "stretch": min(network.stretch, 8.0)})
-        found |= network.candidates(even, context.share(0.8))  # first, since its time pays for the graph and compiling
+        found |= network.candidates(even, context.share(0.8))  # first, since its time pays for compiling
         return found | {"distilled": even.chain + even.fit(copy, context, "distilled")}
 
     def fit(self, data: Problem, context: Context) -> Fitted:
@@ -109,35 +107,3 @@ def kernel_model(data: Problem, context: Context) -> KernelRidge:
 
 def has_pool(data: Problem) -> bool:
     return data.unlabeled >= max(FEW_UNLABELED, len(data.y) / 2)
-
-
-def is_table(data: Problem) -> bool:
-    return data.x.ndim == 2 and (data.width <= WIDE or looks_tabular(data))
-
-
-def energies(data: Problem, context: Context) -> Iterator[Problem]:
-    """The pooled energies of independent filters beside the leading axes, from coarse to as fine as the pool shows."""
-    for step, rows, seconds in ENERGIES:
-        if data.width <= max(WIDE, step.components) or max(len(data.pool), data.unlabeled) < rows:
-            return
-        if context.limited and not afforded(seconds, data, context):
-            return
-        axes = Pca(components=step.components, scale="shared", contrast=True)
-        cut, own = first_cut(data, context, step.components), context.within(f"{step.components} filters")
-        yield cut.after(axes, step, Pca(components=128, scale="shared"), Normalize(), context=own.share(0.3))
-
-
-def afforded(seconds: float, data: Problem, context: Context) -> bool:
-    """Whether that many were left when the first fold asked, so that all folds agree."""
-    left = data.pool.once((afforded, seconds), context.seconds_left)
-    return bool(budget.decide(context, lambda _: left > seconds))
-
-
-def views(data: Problem, context: Context, fine: bool = True) -> tuple[Problem, Problem]:
-    """The rows as a kernel sees them best, and as a network does, whose noise should reach all axes more evenly."""
-    view, local = data.after(BestView(), context=context), list(islice(energies(data, context), None if fine else 1))
-    errors = [ridge.trial(seen).error for seen in (view, *local)] if local else [0]
-    if not (best := int(np.argmin(errors))):
-        return view, view
-    context.within("energies").note(components=ENERGIES[best - 1][0].components, error=errors[best])
-    return local[best - 1], local[best - 1].after(Whiten(knee=20), Normalize(), context=context)

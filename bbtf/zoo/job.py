@@ -72,8 +72,8 @@ class Job:
         if config.get("counts") is None or choices.get("time_limit") is not None:
             return job
         same = job == cls.resolve(config=config | {"counts": None})
-        whole = config.get("recipe") == json.loads(json.dumps(recipe.to_json()))  # or the counts lack newer steps
-        return replace(job, counts=config["counts"]) if same and whole else job
+        grown = config.get("recipe") not in (None, json.loads(json.dumps(recipe.to_json())))  # by steps with no counts
+        return replace(job, counts=config["counts"]) if same and not grown else job
 
     def to_json(self) -> dict[str, Any]:
         limit = self.time_limit and float(self.time_limit)

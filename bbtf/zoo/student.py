@@ -12,11 +12,12 @@ from bbtf.data import Rows
 from bbtf.features.structure.neighbors import neighbor_distance
 from bbtf.models.network import Network
 from bbtf.training import Batch, Chain, Context, Problem, Schedule, apply, ridge, train
-from bbtf.zoo.auto import Auto, is_table, views
+from bbtf.zoo.auto import Auto
 from bbtf.zoo.averaging import gain_over
 from bbtf.zoo.cross_fit import features_of
 from bbtf.zoo.graph import follow
 from bbtf.zoo.trial import Trial
+from bbtf.zoo.views import COARSE, is_table, views
 
 SLOW_WEIGHTS = 1_500_000
 """With more, a model answers under about 50,000 rows a second on two cores."""
@@ -62,7 +63,7 @@ def student_of(blend: tf_keras.Model, trial: Trial, whole: Problem, context: Con
     if is_table(encoded):
         return None
 
-    _, view = views(encoded, context, fine=False)
+    _, view = views(encoded, context, (COARSE,))
     x, sign_blind = view.pool.sample(MOST_ROWS), ridge.trial(view).kernel == "sign-blind"
     taught = np.concatenate([probabilities(blend, rows) for rows in whole.pool.blocks(len(x))])
     noise = NOISE * neighbor_distance(x, sign_blind)

@@ -14,11 +14,12 @@ from bbtf.evaluation.metrics import Answers, Metric
 from bbtf.evaluation.out_of_fold import Choice, OutOfFold
 from bbtf.training import Context, Problem, apply
 from bbtf.training.problem import enough_pool
-from bbtf.zoo.auto import Auto, is_table
+from bbtf.zoo.auto import Auto
 from bbtf.zoo.averaging import averaging_gain
 from bbtf.zoo.cross_fit import CrossFit, cross_fit, features_of, fit_members
 from bbtf.zoo.graph import Members
 from bbtf.zoo.recipe import Recipe
+from bbtf.zoo.views import is_table
 
 NO_POOL = " without the pool"
 SHIFT_ROWS = 400
