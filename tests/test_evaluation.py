@@ -6,12 +6,12 @@ from scipy.special import log_softmax, softmax
 from sklearn import metrics as sk
 
 from bbtf.evaluation import diagnostics
-from bbtf.evaluation.calibration import blend, calibrate, contenders, decision_weights
+from bbtf.evaluation.calibration import Calibration, blend, calibrate, contenders, decision_weights
 from bbtf.evaluation.folds import make_folds
 from bbtf.evaluation.intervals import estimate, paired_gain, raised
 from bbtf.evaluation.metrics import Answers, Metric
-from bbtf.evaluation.out_of_fold import OutOfFold
-from bbtf.zoo.averaging import gain_over
+from bbtf.evaluation.out_of_fold import Choice, OutOfFold
+from bbtf.zoo.averaging import gain_over, sharpening
 
 seeds = st.integers(0, 10_000)
 
@@ -139,3 +139,24 @@ def test_few_rows_keep_a_near_rival_in_the_blend_but_not_a_clearly_worse_one():
     log_p = np.log(np.where((np.eye(2)[y] == 1) != wrong[..., None], 0.9, 0.1))
     assert contenders(log_p, y) == [0, 1]  # 4 / √4 and 10 / √10 standard errors
     assert (blend(log_p, y).weights > 0).tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize("noise", [0, 0.8, 1.5])
+def test_sharpening_calibrates_an_average_without_labels(noise):
+    """Each model sees the true logits through its own noise, and is calibrated on the labels."""
+    rng = np.random.default_rng(0)
+    logits = 2 * rng.standard_normal((30_000, 4))
+    y = np.argmax(logits + rng.gumbel(size=logits.shape), axis=1)
+    seen = logits + noise * rng.standard_normal((6, *logits.shape))
+    alone = softmax(calibrate(seen[:1], y).weights[0] * seen, axis=2)
+    wanted = calibrate(np.log(alone.mean(0))[None], y).weights[0]
+    assert sharpening(alone.mean(0), alone) == pytest.approx(min(wanted, 1.5), abs=0.05)
+
+
+@given(seeds, st.floats(1, 1.5))
+def test_a_sharpened_choice_gives_the_same_classes(seed, power):
+    rng = np.random.default_rng(seed)
+    choice, log_p = Choice(Calibration(rng.random(2), rng.random(3), 0), rng.random(3)), -rng.random((2, 20, 3))
+    (classes, p), (same, sharper) = choice.answer(log_p), choice.sharpened(power).answer(log_p)
+    np.testing.assert_array_equal(same, classes)
+    np.testing.assert_allclose(sharper, p**power / np.sum(p**power, axis=1, keepdims=True))

@@ -83,7 +83,7 @@ def test_the_students_loss():
 
 @pytest.mark.parametrize(("steps", "kept"), [(600, True), (1, False)], ids=["a close copy", "a poor one"])
 def test_a_student_replaces_the_blend_only_if_it_is_close(steps, kept, monkeypatch, tmp_path):
-    for name, value in {"SLOW_WEIGHTS": 0, "FEWEST_ROWS": 0}.items():
+    for name, value in {"SLOW_WEIGHTS": 0, "FEWEST_ROWS": 0, "SMALLER": 1}.items():
         monkeypatch.setattr(student, name, value)
     monkeypatch.setattr(student, "SCHEDULE", student.SCHEDULE.model_copy(update={"steps": steps}))
     y = np.arange(4000) % 3

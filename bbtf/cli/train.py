@@ -67,10 +67,10 @@ def train(args: argparse.Namespace, start: float) -> dict[str, Any]:
 
         from bbtf.runs.run import Run, describe
         from bbtf.training import Context
-        from bbtf.training.budget import LIMIT_USED
         from bbtf.training.checkpoints import Checkpoints
         from bbtf.training.strategy import make_strategy
         from bbtf.zoo import Job, read_config
+        from bbtf.zoo.fit import timed
 
         stored = args.config and read_config(args.config)
         choices = options.job_choices(args) | {"estimate": args.estimate, "time_limit": args.time_limit}
@@ -79,6 +79,8 @@ def train(args: argparse.Namespace, start: float) -> dict[str, Any]:
         if stored and stored.get("data_digest", config["data_digest"]) != config["data_digest"]:
             logger.info("%s was for other data. A config doesn't hold the options for reading files.", args.config)
             job = replace(job, counts=None)
+        if stored and stored.get("counts") and job.counts is None:
+            logger.info("The config's counts were for another job, so the clock decides them again.")
         if staging is None:
             resume.require_same(folder.read_config(args.out), config, args.out)
             folder.tidy(args.out)
@@ -88,9 +90,8 @@ def train(args: argparse.Namespace, start: float) -> dict[str, Any]:
             strategy=make_strategy(args.strategy),
             checkpoints=Checkpoints(folder.checkpoints_beside(staging)),
             writer=args.tensorboard and tf.summary.create_file_writer(str(args.tensorboard)),
-            deadline=job.time_limit and start + LIMIT_USED * job.time_limit - SAVING_SECONDS,
         )
-        trained = Run.train(job, data, context, config)
+        trained = Run.train(job, data, timed(job, context, start - SAVING_SECONDS), config)
         trained.write(staging)
         if context.writer:
             context.writer.close()

@@ -99,3 +99,8 @@ def mean_average_precision(relevant: np.ndarray, scores: np.ndarray, groups: np.
     found = np.cumsum(relevant)
     precision = (found - (found - relevant)[first]) / (np.arange(len(group)) - first + 1)
     return float(np.mean(np.bincount(group, precision * relevant) / np.maximum(np.bincount(group, relevant), 1)))
+
+
+def class_shares(y: np.ndarray, classes: int = 0) -> np.ndarray:
+    """A class with no row counts as having one."""
+    return np.maximum(np.bincount(y, minlength=classes), 1) / len(y)

@@ -1,12 +1,13 @@
 """Chooses a blend and a decision rule from out-of-fold predictions, and scores that choice without flattering it."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from bbtf.evaluation.calibration import Calibration, blend, decision_weights, price
 from bbtf.evaluation.folds import Fold
-from bbtf.evaluation.metrics import Answers, Metric
+from bbtf.evaluation.metrics import Answers, Metric, class_shares
 
 MOST_ROWS = 5000
 """Enough to choose a few weights from."""
@@ -22,6 +23,11 @@ class Choice:
     def answer(self, log_p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         probabilities = self.blend(log_p)
         return (probabilities * self.class_weights).argmax(1), probabilities
+
+    def sharpened(self, power: float) -> "Choice":
+        """The same answers, with the probabilities raised to this power."""
+        blend = replace(self.blend, weights=power * self.blend.weights, bias=power * self.blend.bias)
+        return Choice(blend, self.class_weights**power)
 
 
 @dataclass(frozen=True)
@@ -46,24 +52,18 @@ class OutOfFold:
         rows = np.concatenate([held for _, held in folds])
         fold = np.repeat(np.arange(len(folds)), [len(held) for _, held in folds])
         learnable = np.concatenate([np.isin(y[held], y[train]) for train, held in folds])
-        return cls(
-            rows,
-            y[rows],
-            None if groups is None else groups[rows],
-            fold,
-            learnable,
-            np.maximum(np.bincount(y), 1) / len(y),
-        )
+        return cls(rows, y[rows], None if groups is None else groups[rows], fold, learnable, class_shares(y))
 
     def choose(self, log_p: np.ndarray, metric: Metric, plain: int = 0, among: np.ndarray | bool = True) -> Choice:
         """From `log_p`: candidates by rows by classes. The first `plain` stand alone unless the rest help."""
         used = np.flatnonzero(self.learnable & among)
         used = used[:: 1 + len(used) // MOST_ROWS]
         first = 0 if self.mixed else plain
-        found = blend(log_p[first:, used], self.y[used])
+        blended = partial(blend, y=self.y[used], by_accuracy=metric.name == "accuracy")
+        found = blended(log_p[first:, used])
         found = replace(found, weights=np.r_[np.zeros(first), found.weights])
         if plain:
-            modest = blend(log_p[:plain, used], self.y[used])
+            modest = blended(log_p[:plain, used])
             if modest.loss < found.loss + EVIDENCE + max(price(len(used)), 0 if self.wary else -np.inf):
                 found = replace(modest, weights=np.r_[modest.weights, np.zeros(len(log_p) - plain)])
         return Choice(found, decision_weights(found(log_p[:, used]), metric, self.shares, self.y[used]))

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from bbtf import layers
-from bbtf.features.structure.graph import has_unit_rows
+from bbtf.features.structure.graph import GRAPH_ROWS, has_unit_rows
 from bbtf.features.structure.teacher import Teacher, predict
 from bbtf.layers.kernel import KernelName
 from bbtf.training import Chain, Context, FeatureLearner, Fitted, Problem, apply, ridge
@@ -46,7 +46,7 @@ class LearnedMetric(FeatureLearner):
     random = False
     when: Literal["always", "helpful"] = "helpful"
     """`helpful` skips the step where the clusters of the pool's neighbor graph already separate the classes."""
-    graph_rows: int = Field(80_000, ge=2)
+    graph_rows: int = Field(GRAPH_ROWS, ge=2)
     """Pool rows in that graph, at most."""
 
     def fit(self, data: Problem, context: Context) -> Fitted:

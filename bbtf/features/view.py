@@ -82,7 +82,7 @@ class BestView(FeatureLearner):
 
 
 def first_cut(data: Problem, context: Context, components: int = 0) -> Problem:
-    """Wide rows are read once, and all else is learned from their leading axes."""
+    """Wide rows are slow to read, so all else is learned from their leading axes."""
     return data.after(Pca(components=max(FIRST_CUT, components)), context=context)
 
 

@@ -3,7 +3,7 @@
 from bbtf.layers.base import Layer
 from bbtf.layers.categories import Categories, SameCategory
 from bbtf.layers.codes import Centroids, Memberships
-from bbtf.layers.columns import Encode, Impute, SameNumber
+from bbtf.layers.columns import Encode, Impute, Reduce, SameNumber
 from bbtf.layers.dates import Dates
 from bbtf.layers.decision import Blend, Decision
 from bbtf.layers.energies import PooledEnergies
@@ -12,7 +12,7 @@ from bbtf.layers.kernel import KernelHead
 from bbtf.layers.ladder import Combinator, Rung
 from bbtf.layers.mlp import Head, Mlp
 from bbtf.layers.patches import Contrast, PatchPool
-from bbtf.layers.scaling import Piecewise, Project, Reduce, Rescale, UnitLength
+from bbtf.layers.scaling import Piecewise, Project, Rescale, UnitLength
 from bbtf.layers.sparse_filter import SparseFilter
 from bbtf.layers.squash import Asinh
 from bbtf.layers.text import Texts

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
 import tensorflow as tf
 import tf_keras
 
 from bbtf.layers.base import Layer
+from bbtf.layers.scaling import LIMIT
 
 
 class Impute(Layer):
@@ -53,6 +55,43 @@ class Encode(Layer):
         make = tf_keras.saving.deserialize_keras_object
         made: dict[str, Any] = {"parts": list(map(make, config["parts"])), "impute": make(config["impute"])}
         return cls(**config | made)
+
+
+class Reduce(Encode):
+    """`Encode` with no parts, `Rescale` and `Project` in one, without their passes over wide rows.
+
+    The raw rows are multiplied first. Only if that shows a missing or huge value are they mended and multiplied again.
+    """
+
+    def __init__(
+        self,
+        parts: Sequence[Layer],
+        impute: Impute,
+        column_names: Sequence[str] | None,
+        *,
+        sizes: Sequence[int],
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(parts, impute, column_names, **kwargs)
+        self.sizes = tuple(sizes)
+
+    def build(self, shape: Any) -> None:
+        self.low, self.high = (self.fixed(name, self.sizes[0]) for name in ("low", "high"))
+        self.matrix, self.center = self.fixed("matrix", *self.sizes), self.fixed("center", self.sizes[1])
+        if not self.impute.built:
+            self.impute.holding(self.sizes[0], np.zeros(self.sizes[0]))
+
+    def call(self, inputs: dict[str, tf.Tensor]) -> tf.Tensor:
+        def product(x: tf.Tensor) -> tf.Tensor:
+            return tf.matmul(x, self.matrix) - self.center
+
+        def mended() -> tf.Tensor:
+            x = tf.clip_by_value(self.impute(inputs["features"]), self.low, self.high)
+            return tf.where(tf.reduce_all(usual, axis=1, keepdims=True), quick, product(x))
+
+        quick = product(inputs["features"])
+        usual = tf.abs(quick) < LIMIT**0.5
+        return tf.cond(tf.reduce_all(usual), lambda: quick, mended)
 
 
 class SameNumber(Layer):

@@ -35,32 +35,6 @@ class Project(Layer):
         return tf.matmul(x, self.matrix)
 
 
-class Reduce(Layer):
-    """From the input `features`, what `Impute`, `Rescale` and `Project` make in turn, without their passes over it.
-
-    The raw rows are multiplied first. Only if that shows a missing or huge value are they mended and multiplied again.
-    """
-
-    def __init__(self, width: int, units: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.width, self.units = width, units
-
-    def build(self, shape: Any) -> None:
-        self.fill, self.low, self.high = (self.fixed(name, self.width) for name in ("fill", "low", "high"))
-        self.matrix, self.center = self.fixed("matrix", self.width, self.units), self.fixed("center", self.units)
-
-    def call(self, inputs: dict[str, tf.Tensor]) -> tf.Tensor:
-        def product(x: tf.Tensor) -> tf.Tensor:
-            return tf.matmul(x, self.matrix) - self.center
-
-        def mended() -> tf.Tensor:
-            return product(tf.clip_by_value(tf.where(tf.math.is_finite(x), x, self.fill), self.low, self.high))
-
-        x = inputs["features"]
-        quick = product(x)
-        return tf.cond(tf.reduce_all(tf.abs(quick) < LIMIT**0.5), lambda: quick, mended)
-
-
 class UnitLength(Layer):
     """Scales each row to length 1. A row of zeros stays one."""
 

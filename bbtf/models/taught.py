@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from bbtf import layers
 from bbtf.features.metric import LearnedMetric, layers_of
-from bbtf.features.structure.graph import WARPS, Graph
+from bbtf.features.structure.graph import GRAPH_ROWS, WARPS, Graph
 from bbtf.features.structure.neighbors import neighbor_distance
 from bbtf.features.structure.teacher import Teacher
 from bbtf.features.structure.warps import orthonormal
@@ -92,7 +92,7 @@ class Taught(Consistency):
     """Their length, in distances to the fifth neighbor."""
     metric: Literal["always", "helpful"] = "helpful"
     """When to apply `learned-metric` first. It is a part of this step, since warps are best learned without it."""
-    rows: int = Field(80_000, ge=2)
+    rows: int = Field(GRAPH_ROWS, ge=2)
     """The sample of the pool."""
 
     def lesson(self, data: Problem, context: Context) -> Lesson:

@@ -33,13 +33,14 @@ def judgment(report: dict[str, Any]) -> list[str]:
     if not estimate:
         return ["No score was estimated. Train with --estimate for one, or run `bbtf evaluate` on new labeled rows."]
     lines = [f"Expected {NAMES[metric]}: {interval(estimate, metric)}, from {report['scored_rows']:,} held-out rows."]
-    if report["averaging_gain"] >= 0.0005:
+    copied = report.get("student_agreement") is not None
+    if abs(report["averaging_gain"]) >= 0.0005:
         added = score(report["averaging_gain"], metric, "+") + ("" if metric in ("mcc", "auc") else " points")
-        lines[0] += f" That includes {added} for averaging the folds' models."
-    if agreement := report.get("student_agreement"):
+        lines[0] += f" That includes {added} for averaging the folds' models{' and copying them' * copied}."
+    if copied:
         lines.append(
-            "For speed, the model is one network that copies those models' blend. "
-            f"The two agree on {agreement:.1%} of unlabeled rows that neither has seen."
+            "For speed, the model is one network that copies the folds' blend, which the report describes. "
+            f"The two agree on {report['student_agreement']:.1%} of unlabeled rows that neither has seen."
         )
     if report["chance"] is not None and estimate["low"] <= report["chance"]:
         lines.append(f"That is not clearly better than guessing, which scores {score(report['chance'], metric)}.")

@@ -10,7 +10,6 @@ from bbtf.training.context import Context
 Counts = dict[str, list[int]]
 """By the path of the step, in the order of its decisions."""
 
-LIMIT_USED = 0.97
 FIRST_STEPS_A_SECOND = 5
 """Until a network's speed is known, it takes this many steps for each second that it has."""
 

@@ -27,7 +27,7 @@ class Auto(Predictor):
     chooses = True
     lengthy = True
     steps: PositiveInt | None = None
-    """Updates of each network. By default from 1,200 to 6,000, rising with the pool's size; 500 with no pool."""
+    """Updates of a fold's networks. By default 1,200 to 6,000, rising with the pool's size; 500 with no pool."""
     tables: bool = True
     """Consider trees and logistic regression too, if the rows look like a table."""
     student: bool = True

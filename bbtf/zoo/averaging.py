@@ -1,8 +1,9 @@
-"""What averaging the folds' models adds to the score of one of them."""
+"""What averaging the folds' models adds to the score of one of them, and does to its calibration."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import softmax
 
 from bbtf.data import Rows, TrainingData
 from bbtf.evaluation.metrics import Answers, Metric
@@ -14,6 +15,14 @@ from bbtf.zoo.graph import Members, follow
 
 SHARE, FEWEST_ROWS, MOST_ROWS = 1 / 16, 60, 1000
 LABELINGS = 20_000
+POWERS = np.linspace(1, 1.5, 51).tolist()
+
+
+@dataclass(frozen=True)
+class Averaged:
+    choice: Choice
+    """Calibrated for the average."""
+    gain: float = 0
 
 
 def spared_rows(data: TrainingData, seed: int) -> np.ndarray:
@@ -24,7 +33,7 @@ def spared_rows(data: TrainingData, seed: int) -> np.ndarray:
     return np.sort(np.random.default_rng(seed).choice(len(data.pool), count, replace=False))
 
 
-def averaging_gain(members: Members, choice: Choice, folds: int, rows: Rows, metric: Metric) -> float:
+def averaged(members: Members, choice: Choice, folds: int, rows: Rows, metric: Metric) -> Averaged:
     """Out-of-fold rows score single models, each short of a fold's labels, but their average is what the user gets.
 
     The rows have no labels, so these are drawn from the average's calibrated probabilities. Where the models agree,
@@ -33,9 +42,24 @@ def averaging_gain(members: Members, choice: Choice, folds: int, rows: Rows, met
     kept, done = np.flatnonzero(choice.blend.weights), {}  # type: ignore[var-annotated]
     outputs = np.array([follow(list(members.values())[k], rows, apply, done) for k in kept])
     outputs = outputs.reshape(len(kept), folds, -1, *outputs.shape[2:]).mean(2)
-    choice = replace(choice, blend=replace(choice.blend, weights=choice.blend.weights[kept]))
-    together, *alone = (choice.answer(np.log(p + FLOOR)) for p in (outputs.mean(1), *outputs.swapaxes(0, 1)))
-    return gain_over(together, alone, metric)
+    used = replace(choice, blend=replace(choice.blend, weights=choice.blend.weights[kept]))
+    mean, *each = (np.log(p + FLOOR) for p in (outputs.mean(1), *outputs.swapaxes(0, 1)))
+    alone = list(map(used.answer, each))
+    power = sharpening(used.blend(mean), np.array([p for _, p in alone]))
+    return Averaged(choice.sharpened(power), gain_over(used.sharpened(power).answer(mean), alone, metric))
+
+
+def sharpening(together: np.ndarray, alone: np.ndarray) -> float:
+    """The power that calibrates the average of calibrated models, which is right more often than they but less sure.
+
+    By the average's probabilities to this power, each model's answer is as likely as that model says.
+    """
+    chosen, log_p = alone.argmax(2), np.log(together + 1e-30)
+
+    def excess(power: float) -> float:
+        return softmax(power * log_p, axis=1)[np.arange(len(log_p)), chosen].mean() - alone.max(2).mean()
+
+    return min(POWERS, key=lambda power: abs(excess(power)))
 
 
 def gain_over(

@@ -84,7 +84,7 @@ def cross_fit(recipe: Recipe, data: TrainingData, whole: Problem, folds: list[Fo
         for index in range(len(folds)):
             fitted.append(fit(index))
             gc.collect()  # a pool and the pools made from it refer to each other
-    names = [name for name in fitted[0][0] if all(name in members for members, _ in fitted)]
+    names = [name for name in fitted[0][0] if all(len(each.get(name, ())) == recipe.members for each, _ in fitted)]
     return CrossFit(
         {name: [chain for members, _ in fitted for chain in members[name]] for name in names},
         {name: np.log(np.concatenate([held[name] for _, held in fitted]) + FLOOR) for name in names},

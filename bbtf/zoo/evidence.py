@@ -24,9 +24,7 @@ MAP_AXES = 20
 def evidence(trial: Trial, data: TrainingData, student: Student | None, context: Context) -> dict[str, Any]:
     answers, rival, metric, seed = trial.answers, trial.rival_answers, context.metric, context.seed
     pool = trial.shift and trial.shift | pool_labels(trial, data, context)
-    own, other = trial.averaging_gains
-    if student:
-        own = max(own - student.loss, 0)
+    own, other = trial.averaged.gain - (student.loss if student else 0), trial.rival_gain
     found: dict[str, Any] = {"estimate": raised(estimate(answers, metric, seed), own), "averaging_gain": own}
     if rival:
         found |= {

@@ -12,10 +12,10 @@ import tf_keras
 from bbtf.data import TrainingData
 from bbtf.data.names import listed
 from bbtf.errors import InputError
-from bbtf.evaluation.metrics import Metric, positive_class
+from bbtf.evaluation.metrics import Metric, class_shares, positive_class
+from bbtf.features.structure.graph import GRAPH_ROWS
 from bbtf.features.view import WIDE
 from bbtf.training import Context, Problem, Schedule, budget
-from bbtf.training.budget import LIMIT_USED
 from bbtf.training.packing import to_json
 from bbtf.zoo.averaging import spared_rows
 from bbtf.zoo.cross_fit import fit_members
@@ -28,6 +28,7 @@ from bbtf.zoo.trial import Trial, folds_of
 
 THRESHOLDED = {"mcc": 0.6, "balanced_accuracy": 1.0, "auc": 1.0}
 """With no time for folds to set a threshold, a class is weighted by its share to minus this power."""
+LIMIT_USED = 0.97
 EVIDENCE_SECONDS = 4.5
 """For the estimate and the figures, and for saving a model of several folds."""
 
@@ -41,18 +42,19 @@ def metric_for(job: Job, data: TrainingData) -> Metric:
     return Metric(job.metric, positive)
 
 
-def timed(job: Job, context: Context) -> Context:
+def timed(job: Job, context: Context, start: float | None = None) -> Context:
+    """The job's limit runs from `start`, by default now, unless `context` already has a deadline."""
     if job.counts is not None:
         return replace(context, deadline=None, counts=job.counts)
     if job.time_limit and context.deadline is None:
-        return replace(context, deadline=time.monotonic() + LIMIT_USED * job.time_limit)
+        return replace(context, deadline=(start or time.monotonic()) + LIMIT_USED * job.time_limit)
     return context
 
 
 def least_seconds(recipe: Recipe, data: TrainingData, compared: bool, context: Context) -> float:
     """About what folds need to be worth their while. With less, one model on all rows is better."""
     width, turns = math.prod(data.schema.shape) + 10 * len(data.schema.strings), -(-recipe.folds // context.threads)
-    labeled, pool = len(data.y) / 1000, min(len(data.pool), 100_000) / 10_000
+    labeled, pool = len(data.y) / 1000, min(len(data.pool), GRAPH_ROWS) / 10_000
     each = 1 + labeled * (0.3 + width / 2000)
     if recipe.classifier.chooses or compared or any(isinstance(step, Schedule) for step in recipe.steps):
         each += 6 + 6 * min(labeled, 2) + pool * (0.4 if width <= WIDE else 2.2)
@@ -62,8 +64,7 @@ def least_seconds(recipe: Recipe, data: TrainingData, compared: bool, context: C
 def fit(job: Job, data: TrainingData, context: Context) -> tuple[tf_keras.Model, dict[str, Any]]:
     """Uses folds where something has to be chosen or estimated; otherwise fits the recipe once, on all rows.
 
-    The job's seed, metric and counts replace those of `context`. Its time limit runs from now, unless `context` has a
-    deadline.
+    The job's seed, metric and counts replace those of `context`.
     """
     start, recipe = time.perf_counter(), job.recipe
     context = timed(job, replace(context, seed=int(job.seed), metric=metric_for(job, data)))
@@ -83,14 +84,15 @@ def fit(job: Job, data: TrainingData, context: Context) -> tuple[tf_keras.Model,
         own = context.share(1 if averaged else 0.7, spare=EVIDENCE_SECONDS)
         trial = Trial.run(recipe, data, whole, folds, own, compared, spared)
         members = trial.final_members(data, whole, context.share(1, spare=EVIDENCE_SECONDS))
-        model = assemble(data.schema, members, trial.choice.blend, trial.choice.class_weights)
+        choice = trial.averaged.choice
+        model = assemble(data.schema, members, choice.blend, choice.class_weights)
         student = student_of(model, trial, whole, context.within("student"))
         report |= evidence(trial, data, student, context)
         if student:
-            model = assemble(data.schema, {"student": [student.chain]}, None, trial.choice.class_weights)
+            model = assemble(data.schema, {"student": [student.chain]}, None, choice.class_weights)
     else:
         members = fit_members(recipe, Problem.of(data, context.seed), context.share(1, spare=0.3), alone=True)
-        shares = np.maximum(np.bincount(data.y, minlength=len(data.classes)), 1) / len(data.y)
+        shares = class_shares(data.y, len(data.classes))
         model = assemble(data.schema, members, None, shares ** -THRESHOLDED.get(job.metric, 0.0))
     report |= {"seconds": round(time.perf_counter() - start, 1), "steps": dict(sorted(context.notes.items()))}
     return model, json.loads(to_json(report))

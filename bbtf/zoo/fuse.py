@@ -10,7 +10,7 @@ from bbtf.layers import Encode, Project, Reduce, Rescale
 from bbtf.layers.scaling import LIMIT
 from bbtf.training import Chain
 
-NEAR_ZERO = 30
+NEAR_ZERO = 15
 """Deviations from 0 within which a column can be centered after the product, without losing digits that matter."""
 
 
@@ -40,8 +40,8 @@ def _reduced(chain: Chain) -> Chain:
     if len(fill) <= WIDE or not usual:
         return chain
     reach, matrix = LIMIT / np.where(scale > 0, scale, 1), scale[:, None] * matrix
-    weights = (fill, center - reach, center + reach, matrix, center @ matrix)
-    return (Reduce(*matrix.shape).holding(len(fill), *weights), *chain[3:])
+    reduce = Reduce([], chain[0].impute, chain[0].column_names, sizes=matrix.shape)
+    return (reduce.holding(len(fill), center - reach, center + reach, matrix, center @ matrix, fill), *chain[3:])
 
 
 def _shortened(chain: Chain) -> Chain:

@@ -15,12 +15,15 @@ from bbtf.training import Batch, Chain, Context, Problem, Schedule, apply, ridge
 from bbtf.zoo.auto import Auto
 from bbtf.zoo.averaging import gain_over
 from bbtf.zoo.cross_fit import features_of
+from bbtf.zoo.fuse import fused
 from bbtf.zoo.graph import follow
 from bbtf.zoo.trial import Trial
 from bbtf.zoo.views import COARSE, is_table, views
 
 SLOW_WEIGHTS = 1_500_000
 """With more, a model answers under about 50,000 rows a second on two cores."""
+SMALLER = 0.6
+"""The share of those that the student's view may have."""
 FEWEST_ROWS, MOST_ROWS = 20_000, 60_000
 HIDDEN, NOISE = (256, 128), 0.3
 SCHEDULE = Schedule(steps=3000, pool_batch=256, learning_rate=0.012, weight_decay=0.05)
@@ -51,7 +54,7 @@ class Student:
 
 def student_of(blend: tf_keras.Model, trial: Trial, whole: Problem, context: Context) -> Student | None:
     """None unless the blend is slow, the pool can show all that it knows, and the copy turns out close."""
-    auto, gain = trial.recipe.classifier, trial.averaging_gains[0]
+    auto, gain = trial.recipe.classifier, trial.averaged.gain
     if not (isinstance(auto, Auto) and auto.student) or context.limited or trial.fell_back or not gain:
         return None
     if blend.count_params() < SLOW_WEIGHTS or len(whole.pool) < FEWEST_ROWS:
@@ -64,6 +67,8 @@ def student_of(blend: tf_keras.Model, trial: Trial, whole: Problem, context: Con
         return None
 
     _, view = views(encoded, context, (COARSE,))
+    if sum(layer.count_params() for layer in set(fused([view.chain])[view.chain])) > SMALLER * blend.count_params():
+        return None
     x, sign_blind = view.pool.sample(MOST_ROWS), ridge.trial(view).kernel == "sign-blind"
     taught = np.concatenate([probabilities(blend, rows) for rows in whole.pool.blocks(len(x))])
     noise = NOISE * neighbor_distance(x, sign_blind)
@@ -72,11 +77,11 @@ def student_of(blend: tf_keras.Model, trial: Trial, whole: Problem, context: Con
         body = layers.Mlp(HIDDEN, normalize=True, sign_blind=sign_blind, seed=context.seed)
         return StudentNetwork(body, whole.classes, noise=noise)
 
-    network = train(build, SCHEDULE, context, x=x[:0], y=whole.y[:0], pool=np.hstack([x, taught]))
-    chain, weights = (*view.chain, network.body, network.head), trial.choice.class_weights
+    schedule = SCHEDULE.model_copy(update={"precision": auto.precision})
+    network = train(build, schedule, context, x=x[:0], y=whole.y[:0], pool=np.hstack([x, taught]))
+    chain, weights = (*view.chain, network.body, network.head), trial.averaged.choice.class_weights
     together, alone = (((p * weights).argmax(1), p) for p in (wanted, *follow([chain], trial.spared, apply, {})))
     loss = gain_over(together, [alone], trial.metric)
-    context.note(lost_score=loss)
     return Student(chain, float(np.mean(together[0] == alone[0])), loss) if loss <= STRAYING * gain else None
 
 

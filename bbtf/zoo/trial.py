@@ -15,7 +15,7 @@ from bbtf.evaluation.out_of_fold import Choice, OutOfFold
 from bbtf.training import Context, Problem, apply
 from bbtf.training.problem import enough_pool
 from bbtf.zoo.auto import Auto
-from bbtf.zoo.averaging import averaging_gain
+from bbtf.zoo.averaging import Averaged, averaged
 from bbtf.zoo.cross_fit import CrossFit, cross_fit, features_of, fit_members
 from bbtf.zoo.graph import Members
 from bbtf.zoo.recipe import Recipe
@@ -76,7 +76,7 @@ class Trial:
         rival, held = None, OutOfFold.of(folds, data.y, data.labeled.groups)
         if isinstance(recipe.classifier, Auto) and enough_pool(data) and not recipe.features:
             encoded = features_of(recipe, whole, replace(context, notes={}))
-            recipe.classifier.prepare(encoded, context.within("pool"))
+            recipe.classifier.prepare(encoded.subset(folds[-1][0]), context.within("pool"))
             # Each fold of the rival has its own projection, which on wide rows costs more than the rest of the model.
             held = replace(held, mixed=is_table(encoded))
         if compared:
@@ -115,16 +115,20 @@ class Trial:
         return self.held.answers(self.rival.stacked, self.metric) if self.rival else None
 
     @cached_property
-    def averaging_gains(self) -> tuple[float, float]:
-        """For the recipe and for its rival. A pool that is unlike the labeled rows can't show them."""
-        folds, rows = len(np.unique(self.held.fold)), self.spared
-        if not len(rows) or self.held.wary:
-            return 0, 0
-        own = averaging_gain(self.members, self.choice, folds, rows, self.metric)
+    def averaged(self) -> Averaged:
+        return self._averaged(self.members, self.choice)
+
+    @cached_property
+    def rival_gain(self) -> float:
+        """From averaging the rival's folds."""
         if self.fell_back or not self.rival:
-            return own, own
-        choice = self.held.choose(self.rival.stacked, self.metric)
-        return own, averaging_gain(self.rival.members, choice, folds, rows, self.metric)
+            return self.averaged.gain
+        return self._averaged(self.rival.members, self.held.choose(self.rival.stacked, self.metric)).gain
+
+    def _averaged(self, members: Members, choice: Choice) -> Averaged:
+        if not len(self.spared) or self.held.wary:  # a pool that is unlike the labeled rows can't show the effect
+            return Averaged(choice)
+        return averaged(members, choice, len(np.unique(self.held.fold)), self.spared, self.metric)
 
     @property
     def fell_back(self) -> bool:

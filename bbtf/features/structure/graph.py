@@ -12,6 +12,7 @@ from bbtf.features.structure.warps import TangentRanking, learn
 from bbtf.training import Context, Pool
 
 AXES, NEIGHBORS, CANDIDATES, WARPS = 80, 10, 30, 6
+GRAPH_ROWS = 80_000
 RANKED_ROWS = 10_000
 """From this many rows, a row's links are chosen among its candidates by tangent distance."""
 MODES_A_CLASS, MOST_MODES = 1.5, 40
@@ -55,7 +56,8 @@ class Graph:
         self.columns = np.sort(np.argsort(-sample[:2000].var(0), kind="stable")[:AXES])
         self.unit_rows = has_unit_rows(sample)
         self.rows, self.context = self.narrowed(sample), context
-        self.ranked = len(sample) >= RANKED_ROWS and not sign_blind and len(self.columns) > WARPS
+        roomy = len(self.columns) > 4 * WARPS  # or the warps would explain any gap
+        self.ranked = len(sample) >= RANKED_ROWS and self.unit_rows and not sign_blind and roomy
         self.count = CANDIDATES if self.ranked else min(NEIGHBORS, len(sample) - 1)
 
     @property
@@ -70,7 +72,7 @@ class Graph:
     def warps(self, count: int) -> np.ndarray:
         """In the graph's columns."""
         return self.kept(
-            f"moves {count}", lambda: learn(self.rows, self.neighbors[:, :NEIGHBORS], count, self.sign_blind)
+            f"warps {count}", lambda: learn(self.rows, self.neighbors[:, :NEIGHBORS], count, self.sign_blind)
         )
 
     def links(self, x: np.ndarray | None = None) -> np.ndarray:

@@ -22,6 +22,11 @@ def tangents(x: np.ndarray, warps: np.ndarray) -> np.ndarray:
     return (x @ warps.reshape(len(warps), -1)).reshape(len(x), warps.shape[1], -1)
 
 
+def gram(moves: np.ndarray) -> np.ndarray:
+    """For the ridge regression of a gap on each row's tangents."""
+    return moves @ moves.transpose(0, 2, 1) + RIDGE * np.eye(moves.shape[1], dtype=np.float32)
+
+
 def orthonormal(warps: np.ndarray, x: np.ndarray) -> np.ndarray:
     """Mixes the warps so that their moves of these rows are uncorrelated, and of length 1 on average."""
     moves = tangents(x, warps).transpose(1, 0, 2).reshape(warps.shape[1], -1).astype(np.float64)
@@ -50,7 +55,7 @@ def learn(x: np.ndarray, neighbors: np.ndarray, count: int, sign_blind: bool) ->
         second = facing(second, first) if sign_blind else second
         middle, gap = normalize(first + second), first - second
         moves = tangents(middle, warps)
-        amounts = np.linalg.solve(moves @ moves.transpose(0, 2, 1) + RIDGE * identity, moves @ gap[..., None])[..., 0]
+        amounts = np.linalg.solve(gram(moves), moves @ gap[..., None])[..., 0]
         rest = gap - (amounts[:, None] @ moves)[:, 0]
         amounts = amounts @ np.linalg.inv(amounts.T @ amounts + 1e-6 * identity)
         slope = (middle @ inverse).T @ (amounts[..., None] * rest[:, None]).reshape(PAIRS, -1)
@@ -68,7 +73,7 @@ class TangentRanking:
     def __init__(self, rows: np.ndarray, warps: np.ndarray, neighbors: np.ndarray) -> None:
         self.rows = normalize(rows)
         self.warps = orthonormal(warps, self.rows[:1000])
-        self.inverses = np.concatenate([self._inverses(tangents(x, self.warps)) for x in _blocks(self.rows)])
+        self.inverses = np.concatenate([np.linalg.inv(gram(tangents(x, self.warps))) for x in _blocks(self.rows)])
         distances = self.distances(self.rows, neighbors)
         self.allowance = HUB * np.sort(distances, axis=1)[:, : -(-neighbors.shape[1] // 3)].mean(1)
         self.neighbors = self._ordered(neighbors, distances)
@@ -79,16 +84,13 @@ class TangentRanking:
     def _ordered(self, neighbors: np.ndarray, distances: np.ndarray) -> np.ndarray:
         return np.take_along_axis(neighbors, np.argsort(distances - self.allowance[neighbors], axis=1), axis=1)
 
-    @staticmethod
-    def _inverses(moves: np.ndarray) -> np.ndarray:
-        return np.linalg.inv(moves @ moves.transpose(0, 2, 1) + RIDGE * np.eye(moves.shape[1], dtype=np.float32))
-
     def distances(self, x: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
         """Squared, from rows of length 1. Warps are antisymmetric, so a gap's overlaps are the same from both ends."""
         found = []
         for rows, near in zip(_blocks(x), _blocks(neighbors), strict=True):
             moves, gaps = tangents(rows, self.warps), self.rows[near] - rows[:, None]
-            overlaps, inverses = gaps @ moves.transpose(0, 2, 1), self._inverses(moves)[:, None] + self.inverses[near]
+            overlaps = gaps @ moves.transpose(0, 2, 1)
+            inverses = np.linalg.inv(gram(moves))[:, None] + self.inverses[near]
             explained = np.einsum("nka,nkab,nkb->nk", overlaps, inverses, overlaps) / 2
             found.append(np.einsum("nkc,nkc->nk", gaps, gaps) - CURVED * explained)
         return np.concatenate(found)
