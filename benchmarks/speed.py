@@ -2,6 +2,7 @@
 
 python benchmarks/speed.py step                  the compiled step, beside the processor's matrix products
 python benchmarks/speed.py uses RUN TASK_FOLDER  a run of that task, on 10 rows and on the whole pool
+python benchmarks/speed.py fits                  training and comparing, on a small and a large generated table
 """
 
 import subprocess
@@ -14,6 +15,8 @@ from pathlib import Path
 
 import numpy as np
 from score import BBTF
+
+call = partial(subprocess.run, check=True, stdout=subprocess.DEVNULL)
 
 
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:
@@ -55,6 +58,36 @@ def step() -> None:
     )
 
 
+def fits() -> None:
+    from sklearn.datasets import make_classification
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    import bbtf
+
+    print("| Labels, pool | Job | Seconds | Accuracy on 5,000 other rows, % |")
+    for labels, pool in ((60, 600), (100_000, 200_000)):
+        x, y = make_classification(labels + pool + 5000, 40, n_informative=12, n_classes=4, random_state=0)
+        with tempfile.TemporaryDirectory() as name:
+            np.savez(f"{name}/labeled.npz", x=x[:labels], y=y[:labels])
+            np.save(f"{name}/pool.npy", x[labels:-5000])
+            files = [f"{name}/labeled.npz", "--unlabeled", f"{name}/pool.npy", "--out"]
+            jobs = {
+                "bbtf train": [*BBTF, "train", *files, f"{name}/run"],
+                "bbtf compare": [*BBTF, "compare", *files, f"{name}/board", "--models", "logistic,mlp"],
+            }
+            times = {job: seconds(partial(call, line)) for job, line in jobs.items()}
+            models = {"bbtf train": bbtf.load(f"{name}/run")}
+        for job, model in (
+            ("Classifier(time_limit=15).fit", bbtf.Classifier(time_limit=15)),
+            ("HistGradientBoostingClassifier().fit", HistGradientBoostingClassifier(random_state=0)),
+        ):
+            options = {"unlabeled": x[labels:-5000]} if isinstance(model, bbtf.Classifier) else {}
+            models[job], times[job] = model, seconds(partial(model.fit, x[:labels], y[:labels], **options))
+        for job, spent in times.items():
+            score = f"{100 * models[job].score(x[-5000:], y[-5000:]):.1f}" if job in models else ""
+            print(f"| {labels:,}, {pool:,} | `{job}` | {spent:.1f} | {score} |", flush=True)
+
+
 def uses(run: Path, task: Path) -> None:
     pool = np.load(task / "unlabeled.npy")
     print(f"| Seconds | 10 rows | {len(pool):,} rows |")
@@ -69,7 +102,6 @@ def uses(run: Path, task: Path) -> None:
             "embed": ["{}.npy", "--out", "{}-embedded.npy"],
             "suggest": ["{}.npy", "--out", "{}-next.csv"],
         }
-        call = partial(subprocess.run, check=True, stdout=subprocess.DEVNULL)
         for command, options in commands.items():
             lines = ([*BBTF, command, run, *(o.format(folder / size) for o in options)] for size in ("few", "all"))
             print("| `bbtf {}` | {:.1f} | {:.1f} |".format(command, *(seconds(partial(call, line)) for line in lines)))
@@ -94,6 +126,8 @@ def uses(run: Path, task: Path) -> None:
 if __name__ == "__main__":
     if sys.argv[1:] == ["step"]:
         step()
+    elif sys.argv[1:] == ["fits"]:
+        fits()
     elif len(sys.argv) == 4 and sys.argv[1] == "uses":
         uses(*map(Path, sys.argv[2:]))
     else:
