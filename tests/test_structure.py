@@ -1,5 +1,7 @@
 """What is learned from the pool's neighbors and filters, against values computed another way."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -20,6 +22,7 @@ from bbtf.features.structure.neighbors import Index, nearest, neighbor_distance
 from bbtf.layers.noise import Noise
 from bbtf.models.taught import TaughtNetwork
 from bbtf.training import Batch, Context, Pool, Problem, apply
+from bbtf.zoo import views
 from bbtf.zoo.graph import follow
 
 seeds = st.integers(0, 10_000)
@@ -177,3 +180,14 @@ def test_a_taught_network_follows_clusters_far_from_their_labels():
     context, step = Context(), models.Taught(steps=400, hidden=(32, 32), warps=1, sign_blind=False, learning_rate=0.02)
     fitted = problem(x[few], y[few], x).after(step, context=context)
     assert np.mean(follow([fitted.chain], x, apply, {})[0].argmax(1) == y) > 0.95
+
+
+@pytest.mark.parametrize(("labels", "axes", "used"), [(80, 16, True), (800, 16, False), (80, 150, False)])
+def test_only_on_few_labels_do_energies_beat_a_cut_view_that_errs_a_little_less(labels, axes, used, monkeypatch):
+    plain, local = (
+        problem(normal(0, labels, width), np.arange(labels) % 2, normal(1, 99, width)) for width in (axes, 128)
+    )
+    monkeypatch.setattr(features.BestView, "fit", lambda *_: ())
+    monkeypatch.setattr(views, "energies", lambda *_: [(views.COARSE, local)])
+    monkeypatch.setattr(views.ridge, "trial", lambda seen: SimpleNamespace(error=1.1 if seen is local else 1))
+    assert (views.views(plain, Context())[0] is local) == used

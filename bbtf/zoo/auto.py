@@ -14,6 +14,7 @@ from bbtf.zoo.views import energies, is_table, views
 
 FEW_UNLABELED = 100
 FEW_LABELED, MANY_LABELED = 150, 3000
+SMALL_LABELED, SMALL_POOL = 300, 10_000
 BRIEF_STEPS, MOST_PASSES = 500, 400
 LARGER = ((512, 256), (1024, 256))
 NETWORK_SECONDS, LARGER_SECONDS = 4, (100, 600)
@@ -52,6 +53,8 @@ class Auto(Predictor):
         network = self.network(data, context, warps=even is not view or not table)
         if not network.warps:
             plain = Consistency(ramp=0.5, **network.model_dump(include={"hidden", "steps", "stretch", "precision"}))
+            if len(data.y) < SMALL_LABELED and len(data.pool) < SMALL_POOL:  # a teacher adds only time
+                return found | plain.candidates(view, context)
             return found | plain.candidates(view, context.share(0.5)) | network.candidates(view, context)
         if not network.lesson(even, context).metric:  # clusters are classes, and the network outdoes its teacher
             return found | network.candidates(even, context)
@@ -82,7 +85,7 @@ class Auto(Predictor):
         steps = self.steps_for(data)
         network = Taught(steps=steps, precision=self.precision)
         if not warps:  # a table's columns have no neighborhoods, and its clusters needn't be classes
-            hidden = (128, 64) if len(data.y) < 300 else network.hidden
+            hidden = (128, 64) if len(data.y) < SMALL_LABELED else network.hidden
             table = {"hidden": hidden, "warps": 0, "floor": 0.3, "metric": "always", "noise": 0.9}
             network = network.model_copy(update=table)
         if not context.limited:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bbtf.features import BestView, Energies, Normalize, Pca, Whiten
-from bbtf.features.view import WIDE, first_cut, looks_tabular
+from bbtf.features.view import CUTS, WIDE, first_cut, looks_tabular
 from bbtf.training import Context, Problem, budget, ridge
 
 
@@ -23,6 +23,9 @@ class Level(NamedTuple):
 COARSE = Level(Energies(), 10_000, 0, 20, 1.0)
 FINE = Level(Energies(components=480, sets=3, steps=150), 36_000, 300, 100, 0.99)
 """They show textures, but make the model slower."""
+CUT_ROWS = 20
+"""Few labels favor a view of few axes, but a network with a large pool needs more. So beside such a view, energies may
+err more, by this many parts in the number of labels."""
 
 
 def is_table(data: Problem) -> bool:
@@ -54,7 +57,8 @@ def views(data: Problem, context: Context, levels: tuple[Level, ...] = (COARSE, 
     """The rows as a kernel sees them best, and as a network does, whose noise should reach all axes more evenly."""
     best = plain = data.after(BestView(), context=context)
     for level, seen in energies(data, context, levels):
-        if (error := ridge.trial(seen).error) <= level.error * ridge.trial(best).error:
+        allowed = level.error + CUT_ROWS / len(data.y) * (best.width <= max(CUTS) and best.width < seen.width)
+        if (error := ridge.trial(seen).error) <= allowed * ridge.trial(best).error:
             context.within("energies").note(components=level.step.components, error=error)
             best = seen
     return best, plain if best is plain else best.after(Whiten(knee=20), Normalize(), context=context)
