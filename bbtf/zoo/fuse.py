@@ -6,7 +6,7 @@ import numpy as np
 import tf_keras
 
 from bbtf.features.view import WIDE
-from bbtf.layers import Encode, Project, Reduce, Rescale
+from bbtf.layers import Encode, Project, Reduce, Rescale, UnitLength
 from bbtf.layers.scaling import LIMIT
 from bbtf.training import Chain
 
@@ -26,9 +26,15 @@ def fused(chains: Iterable[Chain]) -> dict[Chain, Chain]:
     for group in branches.values():
         shared = next((k for k, column in enumerate(zip(*group, strict=False)) if len(set(column)) > 1), None)
         shared = shared or min(map(len, group))
-        trunk, rests = _reduced(_shortened(group[0][:shared])), fused(chain[shared:] for chain in group)
+        trunk, rests = _reduced(_shortened(_scaled_once(group[0][:shared]))), fused(chain[shared:] for chain in group)
         found |= {chain: trunk + rests[chain[shared:]] for chain in group}
     return found
+
+
+def _scaled_once(chain: Chain) -> Chain:
+    """Rows needn't be scaled to length 1 before a projection if they are after it."""
+    kinds = [type(layer) for layer in chain]
+    return tuple(layer for k, layer in enumerate(chain) if kinds[k : k + 3] != [UnitLength, Project, UnitLength])
 
 
 def _reduced(chain: Chain) -> Chain:
