@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 import bbtf
 from bbtf import InputError, layers, models
 from bbtf.cli import main
-from bbtf.training import Context, Schedule, budget, train
+from bbtf.training import Context, Pool, Problem, Schedule, budget, train
 from bbtf.training.schedule import Clock, Cosine
 from bbtf.zoo import Job, read_config
+from bbtf.zoo.auto import Auto
 
 
 def use_clock(patch):
@@ -110,3 +111,10 @@ def test_counts_are_chosen_again_for_a_recipe_that_has_grown():
 def test_bad_limits_are_refused(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         Job.resolve(config={"model": "mlp"} | bad)
+
+
+def test_folds_with_unequal_time_get_networks_that_share_their_graph_and_steps(blobs, monkeypatch):
+    (x, y), _ = blobs(30_000), use_clock(monkeypatch)
+    data = Problem(x[:50], y[:50], 3, Pool.of(x, seed=0), len(x))
+    networks = [Auto().network(data, Context(deadline=seconds), warps=True) for seconds in (5, 3, 200)]
+    assert networks[0].rows == 20_000 and networks[0] == networks[1] == networks[2]

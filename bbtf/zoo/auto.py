@@ -17,9 +17,9 @@ FEW_LABELED, MANY_LABELED = 150, 3000
 SMALL_LABELED, SMALL_POOL = 300, 10_000
 BRIEF_STEPS, MOST_PASSES = 500, 400
 LARGER = ((512, 256), (1024, 256))
-NETWORK_SECONDS, LARGER_SECONDS = 4, (100, 600)
-"""What a time limit must leave: for a network at all, and to one network for each larger size."""
-ROWS_A_SECOND, PRODUCTS_A_SECOND = 3000, 1e10
+NETWORK_SECONDS, LARGER_SECONDS = 4, (150, 1000)
+"""What a time limit must leave: for a network at all, and to the first fold for each larger size."""
+ROWS_A_SECOND, PRODUCTS_A_SECOND = 4000, 1e10
 
 
 class Auto(Predictor):
@@ -90,13 +90,12 @@ class Auto(Predictor):
             network = network.model_copy(update=table)
         if not context.limited:
             return network
-        hidden = (network.hidden, *LARGER)[budget.decide(context, lambda left: bisect(LARGER_SECONDS, left))]
-        # Halving, so that the folds agree and share one graph.
-        halvings = budget.decide(
-            context, lambda left: np.clip(np.log2(network.rows / ROWS_A_SECOND / max(left, 1)), 0, 4)
-        )
+        # By the first fold's time, so that all folds share one graph and one compiled step.
+        left, rows = data.pool.once(Taught, context.seconds_left), min(network.rows, len(data.pool))
+        hidden = (network.hidden, *LARGER)[budget.decide(context, lambda _: bisect(LARGER_SECONDS, left))]
+        rows = budget.decide(context, lambda _: min(rows, ROWS_A_SECOND * max(left, 2)))
         stretch = 1 if self.steps else max(1, MOST_PASSES * len(data.pool) / network.pool_batch / steps)
-        return network.model_copy(update={"hidden": hidden, "rows": network.rows >> halvings, "stretch": stretch})
+        return network.model_copy(update={"hidden": hidden, "rows": rows, "stretch": stretch})
 
 
 def kernel_model(data: Problem, context: Context) -> KernelRidge:
