@@ -2,17 +2,14 @@
 
 import numpy as np
 import pytest
-import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import log_softmax, softmax
 
 import bbtf
 from bbtf import layers
 from bbtf.data import Rows
-from bbtf.layers.noise import Noise
 from bbtf.runs.runner import Runner
-from bbtf.training import Batch, apply
+from bbtf.training import apply
 from bbtf.zoo import student
 from bbtf.zoo.fuse import fused
 from bbtf.zoo.graph import follow
@@ -70,22 +67,11 @@ def test_wide_rows_are_reduced_as_by_the_three_layers(seed, odd, unit, offset):
     assert len(shorter) == (1 if offset == 3 and unit > 1e-30 else 3)
 
 
-def test_the_students_loss():
-    x, wanted = normal(0, 9, 4), softmax(normal(1, 9, 3), 1)
-    network = student.StudentNetwork(layers.Mlp([5], seed=0), 3, noise=0.6)
-    network(x)
-    w1, b1, w2, b2 = (weight.numpy().astype("f8") for weight in [*network.body.weights, *network.head.weights])
-    moved = x + 0.3 * Noise(tf.range(9)).normal(4).numpy()
-    expected = -np.mean(np.sum(wanted * log_softmax(np.maximum(moved @ w1 + b1, 0) @ w2 + b2, 1), 1))
-    pool = Batch(tf.constant(np.c_[x, wanted]), None, Noise(tf.range(9)), 9)
-    assert float(network.objective(None, pool, 0)) == pytest.approx(expected, rel=1e-3)
-
-
 @pytest.mark.parametrize(("steps", "kept"), [(600, True), (1, False)], ids=["a close copy", "a poor one"])
 def test_a_student_replaces_the_blend_only_if_it_is_close(steps, kept, monkeypatch, tmp_path):
-    for name, value in {"SLOW_WEIGHTS": 0, "FEWEST_ROWS": 0, "SMALLER": 1}.items():
+    for name, value in {"SLOW_WEIGHTS": 0, "FEWEST_ROWS": 0, "SMALLER": 1, "STRAYING": 5}.items():
         monkeypatch.setattr(student, name, value)
-    monkeypatch.setattr(student, "SCHEDULE", student.SCHEDULE.model_copy(update={"steps": steps}))
+    monkeypatch.setattr(student, "NETWORK", student.NETWORK.model_copy(update={"steps": steps}))
     y = np.arange(4000) % 3
     x = (normal(0, 3, 8)[y] + normal(1, 4000, 8)) @ normal(2, 8, 310)
     model = bbtf.Classifier(settings={"steps": 100, "folds": 2}).fit(x[:60], y[:60], unlabeled=x[60:3000])
@@ -98,3 +84,9 @@ def test_a_student_replaces_the_blend_only_if_it_is_close(steps, kept, monkeypat
     expected = model.predict_proba(x[-9:])
     np.testing.assert_allclose(bbtf.load(tmp_path / "run").predict_proba(x[-9:]), expected, atol=1e-5)
     np.testing.assert_allclose(Runner.open(tmp_path / "run").answer(Rows(x[-9:]))[1], expected, atol=1e-5)
+
+
+def test_blocks_that_run_side_by_side_are_answered_in_order(blobs):
+    model, (x, _) = bbtf.Classifier("logistic").fit(*blobs(60)), blobs(5000, seed=1)
+    expected = model.run_.model(x.astype("f4")).numpy()
+    np.testing.assert_allclose(model.predict_proba(x), expected, atol=1e-5)

@@ -128,7 +128,10 @@ class Taught(Consistency):
         return orthonormal(warps, pool[:1000]).transpose(1, 0, 2).reshape(self.warps, -1)
 
     def fit(self, data: Problem, context: Context) -> Fitted:
-        lesson = self.lesson(data, context)
+        return self.learn(data, self.lesson(data, context), context)
+
+    def learn(self, data: Problem, lesson: Lesson, context: Context) -> Chain:
+        """From any teacher's guesses for the pool's first `rows`."""
         sharp = data.through(*lesson.metric)
         pool = sharp.pool.sample(self.rows)
         distance = neighbor_distance(pool, lesson.sign_blind)

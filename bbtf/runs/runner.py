@@ -1,6 +1,7 @@
 """Feeds rows to a run's graph, a block at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -37,16 +38,21 @@ class Runner:
 
         return cls(config, function(signatures["serving_default"]), function(signatures["embed"]))
 
-    def _blocks(self, function: Function, rows: Rows) -> Iterator[dict[str, Any]]:
-        for start in range(0, max(len(rows), 1), BLOCK_ROWS):
+    def _blocks(self, function: Function, rows: Rows) -> list[dict[str, Any]]:
+        def block(start: int) -> dict[str, Any]:
             inputs = rows[start : start + BLOCK_ROWS].inputs()
             if not all(self.schema.shape):
                 del inputs["features"]
-            yield function(inputs)
+            return function(inputs)
+
+        if len(rows) <= BLOCK_ROWS:
+            return [block(0)]
+        with ThreadPoolExecutor(2) as threads:  # one block's small ops leave cores idle for the other
+            return list(threads.map(block, range(0, len(rows), BLOCK_ROWS)))
 
     def answer(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Each row's class index, and its probabilities. With a decision threshold, that isn't their arg-max."""
-        blocks = list(self._blocks(self._predict, rows))
+        blocks = self._blocks(self._predict, rows)
         chosen = [self._indices[label] for block in blocks for label in np.asarray(block["label"])]
         return np.array(chosen, np.int64), np.concatenate([block["probabilities"] for block in blocks])
 

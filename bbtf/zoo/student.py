@@ -1,17 +1,13 @@
 """Distills a slow blend into one network (Hinton, Vinyals and Dean 2015)."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import tensorflow as tf
 import tf_keras
 
-from bbtf import layers
 from bbtf.data import Rows
-from bbtf.features.structure.neighbors import neighbor_distance
-from bbtf.models.network import Network
-from bbtf.training import Batch, Chain, Context, Problem, Schedule, apply, ridge, train
+from bbtf.models.taught import Lesson, Taught
+from bbtf.training import Chain, Context, Problem, apply
 from bbtf.zoo.auto import Auto
 from bbtf.zoo.averaging import gain_over
 from bbtf.zoo.cross_fit import features_of
@@ -24,23 +20,10 @@ SLOW_WEIGHTS = 1_500_000
 """With more, a model answers under about 50,000 rows a second on two cores."""
 SMALLER = 0.6
 """The share of those that the student's view may have."""
-FEWEST_ROWS, MOST_ROWS = 20_000, 60_000
-HIDDEN, NOISE = (256, 128), 0.3
-SCHEDULE = Schedule(steps=3000, pool_batch=256, learning_rate=0.012, weight_decay=0.05)
+FEWEST_ROWS = 20_000
+NETWORK = Taught(floor=1, warps=0, noise=0.2, entropy=0, learning_rate=0.008)
 STRAYING = 2.0
 """How far from the blend a student may be, where one fold's models are at 1."""
-
-
-class StudentNetwork(Network):
-    """A pool row ends with the probabilities that it must get, when it is moved by `noise`."""
-
-    def __init__(self, body: layers.Mlp, classes: int, *, noise: float, **kwargs: Any) -> None:
-        super().__init__(body, classes, **kwargs)
-        self.noise = noise
-
-    def objective(self, labeled: Batch, pool: Batch, step: tf.Tensor) -> tf.Tensor:
-        x, wanted = pool.x[:, : -self.classes], pool.x[:, -self.classes :]
-        return pool.cross_entropy(self.logits(pool.noise.jitter(x, self.noise)), wanted)
 
 
 @dataclass(frozen=True)
@@ -69,17 +52,12 @@ def student_of(blend: tf_keras.Model, trial: Trial, whole: Problem, context: Con
     _, view = views(encoded, context, (COARSE,))
     if sum(layer.count_params() for layer in set(fused([view.chain])[view.chain])) > SMALLER * blend.count_params():
         return None
-    x, sign_blind = view.pool.sample(MOST_ROWS), ridge.trial(view).kernel == "sign-blind"
-    taught = np.concatenate([probabilities(blend, rows) for rows in whole.pool.blocks(len(x))])
-    noise = NOISE * neighbor_distance(x, sign_blind)
-
-    def build() -> StudentNetwork:
-        body = layers.Mlp(HIDDEN, normalize=True, sign_blind=sign_blind, seed=context.seed)
-        return StudentNetwork(body, whole.classes, noise=noise)
-
-    schedule = SCHEDULE.model_copy(update={"precision": auto.precision})
-    network = train(build, schedule, context, x=x[:0], y=whole.y[:0], pool=np.hstack([x, taught]))
-    chain, weights = (*view.chain, network.body, network.head), trial.averaged.choice.class_weights
+    guesses = np.concatenate([probabilities(blend, rows) for rows in whole.pool.blocks(NETWORK.rows)])
+    push = NETWORK.push * float(guesses.max(1).mean()) ** 2  # it steadies sure answers, but flattens unsure ones
+    network = NETWORK.model_copy(update={"push": push, "precision": auto.precision})
+    lesson = Lesson((), network.is_sign_blind(view), guesses)
+    chain = view.chain + network.learn(view.subset(np.arange(0)), lesson, context)
+    weights = trial.averaged.choice.class_weights
     together, alone = (((p * weights).argmax(1), p) for p in (wanted, *follow([chain], trial.spared, apply, {})))
     loss = gain_over(together, [alone], trial.metric)
     return Student(chain, float(np.mean(together[0] == alone[0])), loss) if loss <= STRAYING * gain else None
