@@ -1,5 +1,6 @@
 """Settings, config files, and what `auto` makes of awkward data."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from bbtf.data import ReadOptions, from_arrays
 from bbtf.training import FeatureLearner, Problem
 from bbtf.zoo import RECIPES, Job, Recipe, read_config
 from bbtf.zoo.averaging import spared_rows
+from bbtf.zoo.fit import held_share
 
 QUICK = {"steps": 100, "folds": 2}
 
@@ -88,6 +90,30 @@ def test_no_step_sees_the_pool_rows_that_the_folds_are_compared_on(blobs):
     assert len(spared) == 100 and sorted([*seen[:, 0], *data.pool.features[spared, 0]]) == sorted(
         data.pool.features[:, 0]
     )
+
+
+@pytest.mark.parametrize(
+    ("options", "grouped", "share"),
+    [
+        ({}, False, 0.1),
+        ({"metric": "mcc"}, False, 0.5),
+        ({}, True, 0.4),
+        ({"settings": {"held_out": "none"}}, False, 1),
+        ({"model": "logistic"}, False, 1),
+    ],
+)
+def test_the_folds_of_many_labels_hold_out_enough_groups_and_rows_of_a_rare_class(options, grouped, share):
+    rows = np.arange(100_000)
+    data = from_arrays(rows[:, None], rows < 1000, None, ReadOptions())
+    data = replace(data, labeled=replace(data.labeled, groups=rows // 4 if grouped else None))
+    assert held_share(Job.resolve(**options), data) == share
+
+
+def test_auto_scores_only_the_rows_that_it_held_out(blobs):
+    model = bbtf.Classifier(settings={"steps": 100, "held_out": 100, "tables": False}).fit(*blobs(500))
+    assert model.report_["scored_rows"] == 100 and model.report_["estimate"]["value"] > 0.9
+    assert {path[:6] for path in model.report_["steps"]} == {"fold 1", "fold 2"}
+    assert model.score(*blobs(60, seed=1)) > 0.9
 
 
 def test_selection_inside_the_folds_scores_chance_on_noise():

@@ -1,5 +1,7 @@
 """Splits labeled rows into folds."""
 
+import math
+
 import numpy as np
 
 Fold = tuple[np.ndarray, np.ndarray]
@@ -7,9 +9,17 @@ Fold = tuple[np.ndarray, np.ndarray]
 
 
 def make_folds(
-    y: np.ndarray, count: int, seed: int, groups: np.ndarray | None = None, times: np.ndarray | None = None
+    y: np.ndarray,
+    count: int,
+    seed: int,
+    groups: np.ndarray | None = None,
+    times: np.ndarray | None = None,
+    share: float = 1,
 ) -> list[Fold]:
     """Shuffled and stratified folds that keep each group whole; fewer than `count` if the rows or groups run out.
+
+    If it is enough to hold out a `share` of the rows, there are only as many pairs of folds as that takes, and one pair
+    holds out no more than it must.
 
     With `times`, each fold is a stretch of time and is fitted on the rows before it, so the first stretch is never
     held out. Rows of one time stay together, and a group counts at the time of its last row.
@@ -26,10 +36,12 @@ def make_folds(
     stratum = np.full(group.max() + 1, len(rarity))
     np.minimum.at(stratum, group, rarity[y])
     order = np.lexsort((np.random.default_rng(seed).random(len(stratum)), stratum))
-    part = (np.argsort(order) % count)[group]
+    parts = max(count, int(2 / share))
+    part = (np.argsort(order) % parts)[group]
     if len(stratum) < 2:
         return []
-    return [(np.flatnonzero(part != k), np.flatnonzero(part == k)) for k in np.unique(part)]
+    held = np.unique(part)[: 2 * math.ceil(share * parts / 2 - 1e-9)]
+    return [(np.flatnonzero(part != k), np.flatnonzero(part == k)) for k in held]
 
 
 def spread_evenly(y: np.ndarray, count: int, seed: int) -> np.ndarray:

@@ -12,11 +12,12 @@ KernelName = Literal["rbf", "sign-blind"]
 
 def similarity(a: tf.Tensor, b: tf.Tensor, kernel: KernelName, gamma: float) -> tf.Tensor:
     """exp(-gamma |a - b|²) for `rbf`. For `sign-blind`, (gamma a·b)², which is the same for a and -a."""
-    products = tf.matmul(a * gamma, b, transpose_b=True)
     if kernel == "sign-blind":
-        return tf.square(products)
-    a2, b2 = (gamma * tf.reduce_sum(tf.square(rows), axis=1) for rows in (a, b))
-    return tf.exp(tf.minimum(2 * products - a2[:, None] - b2, 0.0))
+        return tf.square(tf.matmul(a * gamma, b, transpose_b=True))
+    # Two more columns bring the squared lengths into the product, which saves three passes over all pairs.
+    a2, b2 = (-gamma * tf.reduce_sum(tf.square(rows), axis=1, keepdims=True) for rows in (a, b))
+    a, b = tf.concat([2 * gamma * a, a2, tf.ones_like(a2)], 1), tf.concat([b, tf.ones_like(b2), b2], 1)
+    return tf.exp(tf.minimum(tf.matmul(a, b, transpose_b=True), 0.0))
 
 
 class KernelHead(Layer):

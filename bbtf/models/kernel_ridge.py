@@ -10,6 +10,8 @@ from bbtf.layers import KernelHead
 from bbtf.layers.kernel import similarity
 from bbtf.training import Context, Fitted, Predictor, Problem, ridge
 
+BLOCK = 2048
+
 
 class KernelRidge(Predictor):
     """Its width, ridge and probabilities are set from closed-form leave-one-out predictions."""
@@ -41,8 +43,8 @@ def nystrom(x: np.ndarray, wanted: np.ndarray, centers: np.ndarray, fit: ridge.R
         fit.ridge * (among + 1e-4 * np.diag(among.diagonal() + 1e-6)),
         np.zeros((len(centers), wanted.shape[1])),
     )
-    for start in range(0, len(x), 4096):
-        block = np.asarray(similarity(x[start : start + 4096], centers, fit.kernel, fit.gamma), np.float64)
+    for start in range(0, len(x), BLOCK):
+        block = np.asarray(similarity(x[start : start + BLOCK], centers, fit.kernel, fit.gamma), np.float64)
         left += block.T @ block
-        right += block.T @ wanted[start : start + 4096]
+        right += block.T @ wanted[start : start + BLOCK]
     return np.linalg.solve(left, right)

@@ -3,11 +3,12 @@
 from bisect import bisect
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from bbtf.features import BestView, LearnedMetric
 from bbtf.layers.precision import Precision
 from bbtf.models import Consistency, KernelRidge, Taught
+from bbtf.models.taught import TEACHER_ROWS
 from bbtf.training import Chain, Context, Fitted, Predictor, Problem, budget
 from bbtf.zoo.tabular import table_candidates
 from bbtf.zoo.views import energies, is_table, views
@@ -33,6 +34,8 @@ class Auto(Predictor):
     """Consider trees and logistic regression too, if the rows look like a table."""
     student: bool = True
     """Export one network that copies the blend, if the blend is slow and the copy is close."""
+    held_out: int | None = Field(10_000, ge=100)
+    """With more labels than this, only enough folds run to hold out as many. With `none`, all do."""
     precision: Precision = "float32"
     """Of the networks' matrix products in training."""
 
@@ -53,7 +56,8 @@ class Auto(Predictor):
         network = self.network(data, context, warps=even is not view or not table)
         if not network.warps:
             plain = Consistency(ramp=0.5, **network.model_dump(include={"hidden", "steps", "stretch", "precision"}))
-            if len(data.y) < SMALL_LABELED and len(data.pool) < SMALL_POOL:  # a teacher adds only time
+            small = len(data.y) < SMALL_LABELED and len(data.pool) < SMALL_POOL
+            if small or len(data.y) > TEACHER_ROWS:  # a teacher adds only time
                 return found | plain.candidates(view, context)
             return found | plain.candidates(view, context.share(0.5)) | network.candidates(view, context)
         if not network.lesson(even, context).metric:  # clusters are classes, and the network outdoes its teacher

@@ -17,6 +17,7 @@ from bbtf.features.structure.graph import GRAPH_ROWS
 from bbtf.features.view import WIDE
 from bbtf.training import Context, Problem, Schedule, budget
 from bbtf.training.packing import to_json
+from bbtf.zoo.auto import Auto
 from bbtf.zoo.averaging import spared_rows
 from bbtf.zoo.cross_fit import fit_members
 from bbtf.zoo.evidence import evidence
@@ -28,6 +29,8 @@ from bbtf.zoo.trial import Trial, folds_of
 
 THRESHOLDED = {"mcc": 0.6, "balanced_accuracy": 1.0, "auc": 1.0}
 """With no time for folds to set a threshold, a class is weighted by its share to minus this power."""
+RARE_ROWS = 500
+"""What the folds hold out of each class at least, for a metric that a rare class can sway."""
 LIMIT_USED = 0.97
 EVIDENCE_SECONDS = 4.5
 """For the estimate and the figures, and for saving a model of several folds."""
@@ -51,9 +54,18 @@ def timed(job: Job, context: Context, start: float | None = None) -> Context:
     return context
 
 
-def least_seconds(recipe: Recipe, data: TrainingData, compared: bool, context: Context) -> float:
+def held_share(job: Job, data: TrainingData) -> float:
+    """Of the labeled rows, what the folds must hold out. A group counts as one row."""
+    auto, groups, counts = job.recipe.classifier, data.labeled.groups, np.bincount(data.y)
+    if not (isinstance(auto, Auto) and auto.held_out):
+        return 1
+    rarest = math.inf if job.metric == "accuracy" else counts[counts > 0].min()
+    return min(1, max(auto.held_out / len(data.y if groups is None else np.unique(groups)), RARE_ROWS / rarest))
+
+
+def least_seconds(recipe: Recipe, data: TrainingData, folds: int, compared: bool, context: Context) -> float:
     """About what folds need to be worth their while. With less, one model on all rows is better."""
-    width, turns = math.prod(data.schema.shape) + 10 * len(data.schema.strings), -(-recipe.folds // context.threads)
+    width, turns = math.prod(data.schema.shape) + 10 * len(data.schema.strings), -(-folds // context.threads)
     labeled, pool = len(data.y) / 1000, min(len(data.pool), GRAPH_ROWS) / 10_000
     each = 1 + labeled * (0.3 + width / 2000)
     if recipe.classifier.chooses or compared or any(isinstance(step, Schedule) for step in recipe.steps):
@@ -74,13 +86,15 @@ def fit(job: Job, data: TrainingData, context: Context) -> tuple[tf_keras.Model,
 
     judged = recipe.classifier.chooses or job.estimate
     folded, compared = judged or job.metric in THRESHOLDED, judged and len(data.pool) > 0
+    folds = folds_of(data, recipe.folds, context.seed, held_share(job, data)) if folded else []
     if folded and context.limited:
-        folded = bool(budget.decide(context, lambda left: left > least_seconds(recipe, data, compared, context)))
+        least = least_seconds(recipe, data, len(folds), compared, context)
+        folded = bool(budget.decide(context, lambda left: left > least))
         report["hurried"] = not folded
     if folded:
         averaged = recipe.classifier.chooses and data.labeled.times is None
         spared = spared_rows(data, context.seed) if averaged and job.metric != "map" else np.arange(0)
-        whole, folds = Problem.of(data, context.seed, spared), folds_of(data, recipe.folds, context.seed)
+        whole = Problem.of(data, context.seed, spared)
         own = context.share(1 if averaged else 0.7, spare=EVIDENCE_SECONDS)
         trial = Trial.run(recipe, data, whole, folds, own, compared, spared)
         members = trial.final_members(data, whole, context.share(1, spare=EVIDENCE_SECONDS))

@@ -27,8 +27,8 @@ RIVAL_TIME = 0.3
 """Of a time limit, at most."""
 
 
-def folds_of(data: TrainingData, count: int, seed: int) -> list[Fold]:
-    if folds := make_folds(data.y, count, seed, data.labeled.groups, data.labeled.times):
+def folds_of(data: TrainingData, count: int, seed: int, share: float = 1) -> list[Fold]:
+    if folds := make_folds(data.y, count, seed, data.labeled.groups, data.labeled.times, share):
         return folds
     raise InputError("the labeled rows can't be split into folds: they all have one group or one time")
 

@@ -7,7 +7,7 @@ from bbtf.features.structure.graph import Graph
 from bbtf.layers.kernel import KernelName, similarity
 from bbtf.training import Context, Problem, ridge
 
-BLOCK = 4096
+BLOCK = 1024
 GRAPH_SHARE = 0.5
 """The length of a row's place in the graph, beside the row itself at length 1."""
 
@@ -26,6 +26,8 @@ class Teacher:
 
     def __init__(self, data: Problem, kernel: KernelName, rows: int, context: Context) -> None:
         self.kernel, self.rows, self.wanted = kernel, rows, ridge.targets(data.y, data.classes)
+        self.few = ridge.search_rows(len(data.y))
+        self.groups = data.subset(self.few).groups
         self.views, self.places, self.pool_places = [rows_alone], data.x, data.x
         if kernel == "rbf" and len(data.pool) > len(data.y):
             self.views += [both, places_alone]
@@ -33,14 +35,17 @@ class Teacher:
 
     def errors(self, data: Problem) -> list[float]:
         """For each view. `data` has the teacher's rows, after any further steps."""
-        x = data.x / length(data.x)
-        return [ridge.quick(view(x, self.places), self.wanted, self.kernel, data.groups).error for view in self.views]
+        x, places, wanted = (rows[self.few] for rows in (data.x / length(data.x), self.places, self.wanted))
+        return [ridge.quick(view(x, places), wanted, self.kernel, self.groups).error for view in self.views]
 
     def guesses(self, data: Problem) -> np.ndarray:
         """The best view's probabilities for the pool."""
         view, scale = self.views[np.argmin(self.errors(data))], length(data.x)
         x, pool = view(data.x / scale, self.places), view(data.pool.sample(self.rows) / scale, self.pool_places)
-        return predict(ridge.tune(x, self.wanted, self.kernel, data.groups), x, data.y, pool)
+        fit = ridge.tune(x[self.few], self.wanted[self.few], self.kernel, self.groups)
+        if len(self.few) < len(x):
+            fit = ridge.solve(x, self.wanted, self.kernel, fit.gamma, fit.ridge, data.groups)
+        return predict(fit, x, data.y, pool)
 
 
 def rows_alone(x: np.ndarray, places: np.ndarray) -> np.ndarray:
