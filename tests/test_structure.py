@@ -19,9 +19,10 @@ from bbtf.features.energies import independent_filters
 from bbtf.features.structure import warps
 from bbtf.features.structure.graph import Graph, slow_modes
 from bbtf.features.structure.neighbors import Index, nearest, neighbor_distance
+from bbtf.features.structure.teacher import Teacher
 from bbtf.layers.noise import Noise
 from bbtf.models.taught import TaughtNetwork
-from bbtf.training import Batch, Context, Pool, Problem, apply
+from bbtf.training import Batch, Context, Pool, Problem, apply, ridge
 from bbtf.zoo import views
 from bbtf.zoo.graph import follow
 
@@ -170,6 +171,15 @@ def test_the_taught_loss():
     labeled = Batch(tf.constant(x), tf.constant(y), Noise(tf.range(6)), 6)
     unlabeled = Batch(tf.constant(np.c_[pool, taught]), None, Noise(tf.range(9)), 9)
     assert float(network.objective(labeled, unlabeled, tf.constant(3.0))) == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_teacher_searches_on_few_labels_and_fits_them_all(monkeypatch):
+    monkeypatch.setattr(ridge, "SEARCH_ROWS", 30)
+    y = np.arange(100) // 2
+    x = normal(0, 50, 20)[y] + 0.05 * normal(1, 100, 20)
+    data = problem(x, y, x[:80])
+    guesses = Teacher(data, "rbf", 80, Context()).guesses(data)
+    assert np.array_equal(guesses.argmax(1), y[cdist(data.pool.sample(80), x).argmin(1)])
 
 
 def test_a_taught_network_follows_clusters_far_from_their_labels():

@@ -15,7 +15,7 @@ from bbtf.zoo.views import energies, is_table, views
 
 FEW_UNLABELED = 100
 FEW_LABELED, MANY_LABELED = 150, 3000
-SMALL_LABELED, SMALL_POOL = 300, 10_000
+SMALL_LABELED, SMALL_POOL, SMALL_STEPS = 300, 10_000, 600
 BRIEF_STEPS, MOST_PASSES = 500, 400
 LARGER = ((512, 256), (1024, 256))
 NETWORK_SECONDS, LARGER_SECONDS = 4, (150, 1000)
@@ -29,7 +29,7 @@ class Auto(Predictor):
     chooses = True
     lengthy = True
     steps: PositiveInt | None = None
-    """Updates of a fold's networks. By default 1,200 to 6,000, rising with the pool's size; 500 with no pool."""
+    """Updates of a fold's networks. By default 600 to 6,000, rising with the pool's size; 500 with no pool."""
     tables: bool = True
     """Consider trees and logistic regression too, if the rows look like a table."""
     student: bool = True
@@ -56,8 +56,7 @@ class Auto(Predictor):
         network = self.network(data, context, warps=even is not view or not table)
         if not network.warps:
             plain = Consistency(ramp=0.5, **network.model_dump(include={"hidden", "steps", "stretch", "precision"}))
-            small = len(data.y) < SMALL_LABELED and len(data.pool) < SMALL_POOL
-            if small or len(data.y) > TEACHER_ROWS:  # a teacher adds only time
+            if len(data.y) > TEACHER_ROWS:  # the teacher would know less than the network
                 return found | plain.candidates(view, context)
             return found | plain.candidates(view, context.share(0.5)) | network.candidates(view, context)
         if not network.lesson(even, context).metric:  # clusters are classes, and the network outdoes its teacher
@@ -86,7 +85,8 @@ class Auto(Predictor):
         return self.steps or 100 * int(np.clip(len(data.pool) / 1000, 12, 60))
 
     def network(self, data: Problem, context: Context, warps: bool) -> Taught:
-        steps = self.steps_for(data)
+        small = not warps and len(data.y) < SMALL_LABELED and len(data.pool) < SMALL_POOL
+        steps = self.steps or (SMALL_STEPS if small else self.steps_for(data))
         network = Taught(steps=steps, precision=self.precision)
         if not warps:  # a table's columns have no neighborhoods, and its clusters needn't be classes
             hidden = (128, 64) if len(data.y) < SMALL_LABELED else network.hidden
