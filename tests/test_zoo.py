@@ -98,6 +98,8 @@ def test_no_step_sees_the_pool_rows_that_the_folds_are_compared_on(blobs):
         ({}, False, 0.1),
         ({"metric": "mcc"}, False, 0.5),
         ({}, True, 0.4),
+        ({"settings": {"held_out": 100}}, False, 0.03),
+        ({"settings": {"held_out": 100}}, True, 0.12),
         ({"settings": {"held_out": "none"}}, False, 1),
         ({"model": "logistic"}, False, 1),
     ],
@@ -109,11 +111,16 @@ def test_the_folds_of_many_labels_hold_out_enough_groups_and_rows_of_a_rare_clas
     assert held_share(Job.resolve(**options), data) == share
 
 
+def test_every_fold_and_the_final_fit_agree_on_whether_the_pool_is_worth_using(blobs):
+    model = bbtf.Classifier(settings=QUICK | {"tables": False}).fit(*blobs(300), unlabeled=blobs(120, seed=1)[0])
+    assert not any("taught" in path for path in model.report_["steps"])
+
+
 def test_auto_scores_only_the_rows_that_it_held_out(blobs):
-    model = bbtf.Classifier(settings={"steps": 100, "held_out": 100, "tables": False}).fit(*blobs(500))
+    model = bbtf.Classifier(settings={"steps": 100, "held_out": 100, "tables": False}).fit(*blobs(500, classes=2))
     assert model.report_["scored_rows"] == 100 and model.report_["estimate"]["value"] > 0.9
     assert {path[:6] for path in model.report_["steps"]} == {"fold 1", "fold 2"}
-    assert model.score(*blobs(60, seed=1)) > 0.9
+    assert model.score(*blobs(60, seed=1, classes=2)) > 0.9
 
 
 def test_selection_inside_the_folds_scores_chance_on_noise():

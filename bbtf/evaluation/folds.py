@@ -18,11 +18,11 @@ def make_folds(
 ) -> list[Fold]:
     """Shuffled and stratified folds that keep each group whole; fewer than `count` if the rows or groups run out.
 
-    If it is enough to hold out a `share` of the rows, there are only as many pairs of folds as that takes, and one pair
-    holds out no more than it must.
+    If it is enough to hold out a `share` of the rows, there are only as many pairs of folds as that takes, and a lone
+    pair holds out no more than it must.
 
-    With `times`, each fold is a stretch of time and is fitted on the rows before it, so the first stretch is never
-    held out. Rows of one time stay together, and a group counts at the time of its last row.
+    With `times`, `share` is ignored. Each fold is a stretch of time and is fitted on the rows before it, so the first
+    stretch is never held out. Rows of one time stay together, and a group counts at the time of its last row.
     """
     group = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
     if times is not None:

@@ -1,5 +1,6 @@
 """Feeds rows to a run's graph, a block at a time."""
 
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -45,10 +46,11 @@ class Runner:
                 del inputs["features"]
             return function(inputs)
 
-        if len(rows) <= BLOCK_ROWS:
-            return [block(0)]
+        starts = range(0, max(len(rows), 1), BLOCK_ROWS)
+        if len(starts) == 1 or not threading.main_thread().is_alive():  # executors end with the main thread
+            return list(map(block, starts))
         with ThreadPoolExecutor(2) as threads:  # one block's small ops leave cores idle for the other
-            return list(threads.map(block, range(0, len(rows), BLOCK_ROWS)))
+            return list(threads.map(block, starts))
 
     def answer(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Each row's class index, and its probabilities. With a decision threshold, that isn't their arg-max."""

@@ -57,6 +57,8 @@ class Problem:
     """Tells the pools of one job apart in checkpoints."""
     held: tuple[np.ndarray, np.ndarray] | None = None
     """Some of the fold's held-out rows and their labels, for learning curves. No step is given them."""
+    labeled: int = 0
+    """How many rows came with a label. What a step decides from this is the same in every fold."""
 
     @classmethod
     def of(cls, data: TrainingData, seed: int, spared: Sequence[int] | np.ndarray = ()) -> "Problem":
@@ -64,9 +66,8 @@ class Problem:
         labeled = data.labeled
         pool = Pool.of(data.pool, *([] if enough_pool(data) else [labeled]), seed=seed, without=spared)
         raw: np.ndarray = labeled  # type: ignore[assignment]
-        return cls(
-            raw, data.y, len(data.classes), pool, len(data.pool), data.schema, None, labeled.groups, labeled.times
-        )
+        facts = (len(data.pool), data.schema, None, labeled.groups, labeled.times)
+        return cls(raw, data.y, len(data.classes), pool, *facts, labeled=len(data.y))
 
     @property
     def width(self) -> int:

@@ -8,7 +8,6 @@ from pydantic import Field, PositiveInt
 from bbtf.features import BestView, LearnedMetric
 from bbtf.layers.precision import Precision
 from bbtf.models import Consistency, KernelRidge, Taught
-from bbtf.models.taught import TEACHER_ROWS
 from bbtf.training import Chain, Context, Fitted, Predictor, Problem, budget
 from bbtf.zoo.tabular import table_candidates
 from bbtf.zoo.views import energies, is_table, views
@@ -35,7 +34,7 @@ class Auto(Predictor):
     student: bool = True
     """Export one network that copies the blend, if the blend is slow and the copy is close."""
     held_out: int | None = Field(10_000, ge=100)
-    """With more labels than this, only enough folds run to hold out as many. With `none`, all do."""
+    """In training, folds are left out while the rest hold out this many rows, unless they are in time order."""
     precision: Precision = "float32"
     """Of the networks' matrix products in training."""
 
@@ -56,8 +55,6 @@ class Auto(Predictor):
         network = self.network(data, context, warps=even is not view or not table)
         if not network.warps:
             plain = Consistency(ramp=0.5, **network.model_dump(include={"hidden", "steps", "stretch", "precision"}))
-            if len(data.y) > TEACHER_ROWS:  # the teacher would know less than the network
-                return found | plain.candidates(view, context)
             return found | plain.candidates(view, context.share(0.5)) | network.candidates(view, context)
         if not network.lesson(even, context).metric:  # clusters are classes, and the network outdoes its teacher
             return found | network.candidates(even, context)
@@ -112,4 +109,4 @@ def kernel_model(data: Problem, context: Context) -> KernelRidge:
 
 
 def has_pool(data: Problem) -> bool:
-    return data.unlabeled >= max(FEW_UNLABELED, len(data.y) / 2)
+    return data.unlabeled >= max(FEW_UNLABELED, data.labeled / 2)

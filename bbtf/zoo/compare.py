@@ -49,6 +49,7 @@ def measure(
     """The held-out score, with at most `labels` rows to fit on in each fold. `whole` keeps the pool's fitted steps."""
     if labels:
         folds = [(train[spread_evenly(data.y[train], labels, context.seed)], held) for train, held in folds]
+        whole = replace(whole, labeled=labels)
     start, context = time.perf_counter(), replace(context, notes={})
     trial = Trial.run(recipe, data, whole, folds, context, compared=False)
     found = {

@@ -67,7 +67,7 @@ def cross_fit(recipe: Recipe, data: TrainingData, whole: Problem, folds: list[Fo
             problem = whole.subset(train)
         else:
             problem = Problem.of(replace(data, labeled=data.labeled[train], y=data.y[train]), context.seed)
-            problem = replace(problem, source=f"{whole.source} fold {index}")
+            problem = replace(problem, source=f"{whole.source} fold {index}", labeled=whole.labeled)
         shown = held[:: -(-len(held) // CURVE_ROWS)]
         problem = replace(problem, fold=index, held=(data.labeled[shown], data.y[shown]))  # type: ignore[arg-type]
         turns = -(-len(folds) // threads) - index // threads

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import tf_keras
 
 from bbtf.data import TrainingData
@@ -29,8 +30,8 @@ from bbtf.zoo.trial import Trial, folds_of
 
 THRESHOLDED = {"mcc": 0.6, "balanced_accuracy": 1.0, "auc": 1.0}
 """With no time for folds to set a threshold, a class is weighted by its share to minus this power."""
-RARE_ROWS = 500
-"""What the folds hold out of each class at least, for a metric that a rare class can sway."""
+CLASS_ROWS, RARE_ROWS = 30, 500
+"""What the folds hold out of each class at least: for accuracy, and for the metrics that a rare class can sway."""
 LIMIT_USED = 0.97
 EVIDENCE_SECONDS = 4.5
 """For the estimate and the figures, and for saving a model of several folds."""
@@ -56,11 +57,12 @@ def timed(job: Job, context: Context, start: float | None = None) -> Context:
 
 def held_share(job: Job, data: TrainingData) -> float:
     """Of the labeled rows, what the folds must hold out. A group counts as one row."""
-    auto, groups, counts = job.recipe.classifier, data.labeled.groups, np.bincount(data.y)
-    if not (isinstance(auto, Auto) and auto.held_out):
+    auto, groups = job.recipe.classifier, data.labeled.groups
+    if not (isinstance(auto, Auto) and auto.held_out) or data.labeled.times is not None:
         return 1
-    rarest = math.inf if job.metric == "accuracy" else counts[counts > 0].min()
-    return min(1, max(auto.held_out / len(data.y if groups is None else np.unique(groups)), RARE_ROWS / rarest))
+    rows = pd.DataFrame({"y": data.y, "group": np.arange(len(data.y)) if groups is None else groups})
+    rarest, wanted = rows.groupby("y").group.nunique().min(), CLASS_ROWS if job.metric == "accuracy" else RARE_ROWS
+    return float(min(1, max(auto.held_out / rows.group.nunique(), wanted / rarest)))
 
 
 def least_seconds(recipe: Recipe, data: TrainingData, folds: int, compared: bool, context: Context) -> float:
@@ -86,15 +88,15 @@ def fit(job: Job, data: TrainingData, context: Context) -> tuple[tf_keras.Model,
 
     judged = recipe.classifier.chooses or job.estimate
     folded, compared = judged or job.metric in THRESHOLDED, judged and len(data.pool) > 0
-    folds = folds_of(data, recipe.folds, context.seed, held_share(job, data)) if folded else []
+    share = held_share(job, data)
     if folded and context.limited:
-        least = least_seconds(recipe, data, len(folds), compared, context)
+        least = least_seconds(recipe, data, max(2, math.ceil(share * recipe.folds)), compared, context)
         folded = bool(budget.decide(context, lambda left: left > least))
         report["hurried"] = not folded
     if folded:
         averaged = recipe.classifier.chooses and data.labeled.times is None
         spared = spared_rows(data, context.seed) if averaged and job.metric != "map" else np.arange(0)
-        whole = Problem.of(data, context.seed, spared)
+        whole, folds = Problem.of(data, context.seed, spared), folds_of(data, recipe.folds, context.seed, share)
         own = context.share(1 if averaged else 0.7, spare=EVIDENCE_SECONDS)
         trial = Trial.run(recipe, data, whole, folds, own, compared, spared)
         members = trial.final_members(data, whole, context.share(1, spare=EVIDENCE_SECONDS))
