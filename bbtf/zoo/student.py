@@ -17,7 +17,7 @@ from bbtf.zoo.trial import Trial
 from bbtf.zoo.views import COARSE, is_table, views
 
 SLOW_WEIGHTS = 1_500_000
-"""With more, a model answers under about 50,000 rows a second on two cores."""
+"""With more, a model can fall under 50,000 rows a second on two cores."""
 SMALLER = 0.6
 """The share of those that the student's view may have."""
 FEWEST_ROWS = 20_000
