@@ -31,13 +31,15 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
 
 def step() -> None:
     """As `auto` runs it: a network on each core. Only the matrix products count as work."""
+    import tensorflow as tf
+
     from bbtf.models import Taught
     from bbtf.models.taught import TaughtNetwork
     from bbtf.training import Context, train
 
     rng, width, classes, settings, context = np.random.default_rng(0), 128, 10, Taught(steps=2000), Context()
     square = rng.standard_normal((2000, 2000), np.float32)
-    peak = 2 * 2000**3 / seconds(lambda: square @ square, 5)
+    peak = 2 * 2000**3 / min(seconds(lambda rows=rows: rows @ rows, 10) for rows in (square, tf.constant(square)))
     x, pool = rng.standard_normal((1000, width), np.float32), rng.random((50_000, width + classes), np.float32)
 
     def build() -> TaughtNetwork:
@@ -53,9 +55,8 @@ def step() -> None:
     # Pool rows take a clean pass, and one forth and back for the adversarial move. All rows are warped and trained on.
     rate = 2 * (3 * settings.pool_batch * forward + rows * (3 * forward - first + width**2)) * context.threads / each
     print(f"{1000 * each:.2f} ms a step on each of {context.threads} cores: {rate / 1e9:.0f} GFLOP/s")
-    print(
-        f"NumPy's product of two 2,000 × 2,000 matrices: {peak / 1e9:.0f} GFLOP/s. The step reaches {rate / peak:.0%}."
-    )
+    print(f"The faster of NumPy and TensorFlow on two 2,000 × 2,000 matrices: {peak / 1e9:.0f} GFLOP/s")
+    print(f"The step reaches {rate / peak:.0%}.")
 
 
 def fits() -> None:
