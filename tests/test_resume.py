@@ -14,6 +14,9 @@ import bbtf
 from bbtf.cli import main
 from bbtf.features import BestView
 
+# Which steps are slow enough to be saved would otherwise depend on the machine.
+SAVES_EVERY_STEP = "import bbtf.cli, bbtf.training.checkpoints as c; c.WORTH_SAVING = 0; bbtf.cli.main()"
+
 
 @pytest.fixture
 def train(blobs, tmp_path):
@@ -41,7 +44,7 @@ def test_a_killed_command_resumes_to_the_same_model(train, tmp_path, monkeypatch
     job, run = [*train, "--set=steps=100", "--set=folds=2"], tmp_path / "run"
     assert main([*job, "--out", str(tmp_path / "unbroken")]) == 0
     with subprocess.Popen(
-        [sys.executable, "-m", "bbtf", *job, "--out", run], stderr=subprocess.PIPE, text=True
+        [sys.executable, "-c", SAVES_EVERY_STEP, *job, "--out", run], stderr=subprocess.PIPE, text=True
     ) as killed:
         wait_for("consistency", killed)
         killed.kill()

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", metavar="NAME", help="see `bbtf zoo`; default: auto")
     add("--config", type=Path, metavar="FILE", help="a TOML or JSON file of these choices, such as a run's config.json")
     add("--estimate", action="store_true", default=None, help="score any recipe on held-out folds, as auto always does")
-    add("--time-limit", type=float, metavar="SECONDS", help="for the whole command; auto makes use of all of it")
+    add("--time-limit", type=float, metavar="SECONDS", help="for the whole command; auto uses what it can of it")
     strategies = ["auto", "one", "mirrored", "multi-worker"]
     add("--strategy", choices=strategies, default="auto", help="auto takes every GPU; multi-worker reads TF_CONFIG")
     add("--tensorboard", type=Path, metavar="DIR", help="write the networks' curves there")
