@@ -182,6 +182,15 @@ def test_a_teacher_searches_on_few_labels_and_fits_them_all(monkeypatch):
     assert np.array_equal(guesses.argmax(1), y[cdist(data.pool.sample(80), x).argmin(1)])
 
 
+@pytest.mark.parametrize(("apart", "held"), [(0.1, True), (1, False)])
+def test_a_network_is_held_to_a_weak_teacher(apart, held):
+    y = np.arange(600) % 5
+    x = apart * normal(0, 5, 20)[y] + normal(1, 600, 20)
+    steps = [models.Taught(steps=20, hidden=(8,), warps=0, floor=floor) for floor in (0, 1)]
+    free, copy = (problem(x[:100], y[:100], x).after(step, context=Context()).x for step in steps)
+    assert np.allclose(free, copy, atol=1e-5) == held
+
+
 def test_a_taught_network_follows_clusters_far_from_their_labels():
     rng, y = np.random.default_rng(0), np.arange(2000) % 2
     angle = rng.uniform(0, 2 * np.pi, 2000)

@@ -16,11 +16,13 @@ from bbtf.features.structure.teacher import Teacher
 from bbtf.features.structure.warps import orthonormal
 from bbtf.layers.noise import Noise
 from bbtf.models.consistency import Consistency, ConsistencyNetwork
-from bbtf.training import Batch, Chain, Context, Fitted, Problem, apply, train
+from bbtf.training import Batch, Chain, Context, Fitted, Problem, apply, ridge, train
 from bbtf.training.packing import fingerprint
 
 TEMPERATURE, POOL_WEIGHT = 0.5, 2.0
 TEACHER_ROWS = 4000
+WEAK = 0.75
+"""Where a kernel model leaves more of the labels' variance than this, a network on its own can end with one class."""
 
 
 class TaughtNetwork(ConsistencyNetwork):
@@ -85,7 +87,7 @@ class Taught(Consistency):
     fade: float = Field(0.3, ge=0, le=1)
     """The share of the steps over which the network's own answers replace the teacher's."""
     floor: float = Field(0.0, ge=0, le=1)
-    """The teacher's part in the targets after that. At 1, the network is the teacher distilled."""
+    """The teacher's part in the targets after that. At 1 the network copies it; so does 0 with a weak teacher."""
     warps: NonNegativeInt = WARPS
     """Kinds of move that are learned from pairs of neighbors."""
     warp_length: NonNegativeFloat = 0.7
@@ -138,7 +140,9 @@ class Taught(Consistency):
         warps = None
         if self.warps and len(pool) > 1:
             warps = self.warp_length * distance * self.moves(data, lesson, pool, context)
-        context.note(sign_blind=lesson.sign_blind, distance=distance, metric=bool(lesson.metric))
+        weak = not self.floor and ridge.trial(data).error > WEAK * ridge.targets(data.y, data.classes).var(0).sum()
+        floor = 1.0 if weak else self.floor
+        context.note(sign_blind=lesson.sign_blind, distance=distance, metric=bool(lesson.metric), floor=floor)
         if held := context.held:
             x = reduce(lambda rows, layer: apply(layer, rows), lesson.metric, held.x)
             context = replace(context, held=replace(held, train_x=sharp.x, x=x))
@@ -149,7 +153,7 @@ class Taught(Consistency):
             network = TaughtNetwork(body, data.classes, width=data.width, count=self.warps, **options)
             network.unit.assign(distance)
             network.fade.assign(self.fade * self.steps)
-            network.floor.assign(self.floor)
+            network.floor.assign(floor)
             if warps is not None:
                 network.warps.assign(warps)
             return network
