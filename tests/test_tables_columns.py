@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from bbtf.data import ReadOptions, from_arrays
-from bbtf.data.spelling import respell, tidy
+from bbtf.data.cells.spelling import respell, tidy
 from bbtf.errors import InputError
 from bbtf.features import Columns
-from bbtf.layers.dates import CALENDAR, calendar, parse
-from bbtf.layers.text import terms
+from bbtf.layers.inputs.dates import CALENDAR, calendar, parse
+from bbtf.layers.inputs.text import terms
 from bbtf.training import Context, Problem
 
 

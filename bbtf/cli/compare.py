@@ -108,7 +108,7 @@ def read_entries(path: Path) -> dict[str, Any] | None:
 
 def write_leaderboard(stored: dict[str, Any], folder: Path) -> str:
     """Returns it as a table for the terminal."""
-    from bbtf.data.formulas import formula_safe
+    from bbtf.data.cells.formulas import formula_safe
     from bbtf.report import leaderboard
 
     entries, metric = list(stored["entries"].values()), stored["terms"]["metric"]

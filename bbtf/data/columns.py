@@ -8,7 +8,8 @@ from typing import cast
 
 import numpy as np
 
-from bbtf.data import cells, dates
+from bbtf.data.cells import dates
+from bbtf.data.cells import numbers as cells
 from bbtf.data.convert import read_dates, read_texts
 from bbtf.data.kinds import Finding, infer
 from bbtf.data.matching import layouts_of, match_names, match_positions

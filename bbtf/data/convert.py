@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from bbtf.data import cells, dates, limits
-from bbtf.data.formulas import unguarded
+from bbtf.data import limits
+from bbtf.data.cells import dates
+from bbtf.data.cells import numbers as cells
+from bbtf.data.cells.formulas import unguarded
+from bbtf.data.cells.spelling import respell, tidy, tidy_text
 from bbtf.data.rows import Rows
 from bbtf.data.schema import Schema, StringColumn
-from bbtf.data.spelling import respell, tidy, tidy_text
 from bbtf.data.spool import stack
 from bbtf.data.table import INFINITE, Batch, Part, Table, slices
 from bbtf.errors import InputError

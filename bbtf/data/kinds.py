@@ -8,10 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bbtf.data import cells, dates, limits
+from bbtf.data import limits
+from bbtf.data.cells import dates
+from bbtf.data.cells import numbers as cells
+from bbtf.data.cells.spelling import commonest_spellings, tidy
 from bbtf.data.convert import read_texts
 from bbtf.data.names import is_counter_name, is_id_name
-from bbtf.data.spelling import commonest_spellings, tidy
 from bbtf.data.table import Part
 
 STORED_SPELLINGS = 100

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bbtf.data import limits
-from bbtf.data.cells import as_text, parse_number, parse_numbers
-from bbtf.data.formulas import formula_safe
+from bbtf.data.cells.formulas import formula_safe
+from bbtf.data.cells.numbers import as_text, parse_number, parse_numbers
 from bbtf.data.matching import feature_names, fit_source, known_names, label_position, match
 from bbtf.data.names import LABEL_NAMES, is_saved_index
 from bbtf.data.schema import Schema

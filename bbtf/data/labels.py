@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from bbtf.data import limits
-from bbtf.data.cells import NO_VALUE_WORDS, are_booleans, distinct, parse_number
-from bbtf.data.frames import to_arrow
+from bbtf.data.cells.numbers import NO_VALUE_WORDS, are_booleans, distinct, parse_number
+from bbtf.data.cells.spelling import commonest_spellings, respell, spelling_key, tidy
+from bbtf.data.formats.frames import to_arrow
 from bbtf.data.names import listed
-from bbtf.data.spelling import commonest_spellings, respell, spelling_key, tidy
 from bbtf.errors import InputError
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from bbtf.data.frames import open_frame
+from bbtf.data.formats.frames import open_frame
 from bbtf.data.names import LABEL_NAMES, Finder, is_saved_index, listed, name_key
 from bbtf.data.rows import Rows
 from bbtf.data.schema import Schema

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from bbtf.data.cells.dates import shows_day_first
 from bbtf.data.columns import load
 from bbtf.data.convert import convert, numeric_positions, read_texts
-from bbtf.data.dates import shows_day_first
 from bbtf.data.digest import checked_rows
 from bbtf.data.labels import UNLABELED, class_indices, label_texts
 from bbtf.data.matching import fit_source, known_names, label_position, match

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from bbtf.data import limits
-from bbtf.data.delimited import open_delimited
-from bbtf.data.files import reading, unpacked, unpacked_size
-from bbtf.data.frames import open_frame, open_parquet
+from bbtf.data.formats.delimited import open_delimited
+from bbtf.data.formats.files import reading, unpacked, unpacked_size
+from bbtf.data.formats.frames import open_frame, open_parquet
 from bbtf.data.names import listed
 from bbtf.data.rows import Rows
 from bbtf.data.table import Matrix, Table
@@ -50,7 +50,7 @@ def _open_file(path: Path, known: Collection[str]) -> Table | Matrix:
     if suffix in (".parquet", ".pq"):
         return open_parquet(path)
     if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-        from bbtf.data.workbooks import open_workbook
+        from bbtf.data.formats.workbooks import open_workbook
 
         return open_workbook(path, known)
     if suffix in (".pkl", ".pickle", ".joblib", ".json", ".jsonl", ".h5", ".mat", ".feather"):

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bbtf.data.cells import as_text, is_numeric, to_float32
-from bbtf.data.formulas import unguarded
+from bbtf.data.cells.formulas import unguarded
+from bbtf.data.cells.numbers import as_text, is_numeric, to_float32
 from bbtf.data.names import Finder, is_saved_index, is_stand_in, stand_in_names
 from bbtf.errors import InputError
 

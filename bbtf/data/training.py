@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bbtf.data.cells.formulas import unguarded
 from bbtf.data.columns import Columns
 from bbtf.data.convert import convert
-from bbtf.data.formulas import unguarded
-from bbtf.data.frames import open_frame
+from bbtf.data.formats.frames import open_frame
 from bbtf.data.labels import UNLABELED, class_indices, find_classes, label_texts
 from bbtf.data.matching import feature_names, require_columns
 from bbtf.data.names import listed, name_key

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bbtf.data.formulas import formula_safe
+from bbtf.data.cells.formulas import formula_safe
+from bbtf.data.cells.spelling import tidy
 from bbtf.data.rows import Rows
 from bbtf.data.schema import Schema
-from bbtf.data.spelling import tidy
 
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 

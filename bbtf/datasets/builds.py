@@ -12,7 +12,7 @@ from pathlib import Path
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
-from bbtf.data.files import reading
+from bbtf.data.formats.files import reading
 from bbtf.errors import InputError
 
 # TFDS reports a bad name or config, missing manual files or libraries, and a failed download with all of these.

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from bbtf.data import Schema, read_rows
-from bbtf.data.files import reading
+from bbtf.data.formats.files import reading
 from bbtf.data.sources import open_source
 from bbtf.data.table import Matrix, Table
 from bbtf.errors import InputError

@@ -6,7 +6,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from bbtf.data import Schema
 from bbtf.errors import InputError
 from bbtf.features.encoding import Part, Sample, categories, dates, equality, text
-from bbtf.layers.columns import Encode, Impute, side_by_side
+from bbtf.layers.inputs.columns import Encode, Impute, side_by_side
 from bbtf.training import Context, FeatureLearner, Fitted, Problem
 from bbtf.training.pool import block_rows
 

@@ -1,13 +1,14 @@
 """Keras layers: forward passes only. Each works alone in any tf-keras model, and is saved with it."""
 
 from bbtf.layers.base import Layer
-from bbtf.layers.categories import Categories, SameCategory
 from bbtf.layers.codes import Centroids, Memberships
-from bbtf.layers.columns import Encode, Impute, Reduce, SameNumber
-from bbtf.layers.dates import Dates
 from bbtf.layers.decision import Blend, Decision
 from bbtf.layers.energies import PooledEnergies
 from bbtf.layers.engineered import Pairwise, Pick, SortColumns
+from bbtf.layers.inputs.categories import Categories, SameCategory
+from bbtf.layers.inputs.columns import Encode, Impute, Reduce, SameNumber
+from bbtf.layers.inputs.dates import Dates
+from bbtf.layers.inputs.text import Texts
 from bbtf.layers.kernel import KernelHead
 from bbtf.layers.ladder import Combinator, Rung
 from bbtf.layers.mlp import Head, Mlp
@@ -15,7 +16,6 @@ from bbtf.layers.patches import Contrast, PatchPool
 from bbtf.layers.scaling import Piecewise, Project, Rescale, UnitLength
 from bbtf.layers.sparse_filter import SparseFilter
 from bbtf.layers.squash import Asinh
-from bbtf.layers.text import Texts
 from bbtf.layers.trees import Trees
 from bbtf.layers.votes import AllLevels, Snapshots, Votes
 

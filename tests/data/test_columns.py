@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from bbtf.data import ReadOptions, read_rows, read_training
-from bbtf.data.cells import parse_number
+from bbtf.data.cells.numbers import parse_number
 from bbtf.data.names import input_names
 from bbtf.errors import InputError
 

@@ -85,8 +85,8 @@ def test_an_array_is_passed_through_and_a_channel_axis_is_optional():
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet", ".npy"])
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr("bbtf.data.blocks.BLOCK_BYTES", 2**14)
-    monkeypatch.setattr("bbtf.data.delimited.SAMPLE_BYTES", 2**12)
+    monkeypatch.setattr("bbtf.data.formats.blocks.BLOCK_BYTES", 2**14)
+    monkeypatch.setattr("bbtf.data.formats.delimited.SAMPLE_BYTES", 2**12)
     monkeypatch.setattr("bbtf.data.table.BATCH_ROWS", 2**10)
     path, count = tmp_path / f"long{suffix}", 400_000
     values = np.tile(np.float32([1, 2, 3, 4]), (count, 1))

@@ -21,9 +21,9 @@ def little_memory(monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "spool"))
     monkeypatch.setattr("bbtf.data.spool.MEMORY_BYTES", 100)
     monkeypatch.setattr("bbtf.data.spool.SEGMENT_BYTES", 2**17)
-    monkeypatch.setattr("bbtf.data.blocks.BLOCK_BYTES", 2**14)
-    monkeypatch.setattr("bbtf.data.blocks.BLOCK_BYTES_A_COLUMN", 1)
-    monkeypatch.setattr("bbtf.data.delimited.SAMPLE_BYTES", 2**12)
+    monkeypatch.setattr("bbtf.data.formats.blocks.BLOCK_BYTES", 2**14)
+    monkeypatch.setattr("bbtf.data.formats.blocks.BLOCK_BYTES_A_COLUMN", 1)
+    monkeypatch.setattr("bbtf.data.formats.delimited.SAMPLE_BYTES", 2**12)
     monkeypatch.setattr("bbtf.data.table.BATCH_CELLS", 2**14)
 
 
@@ -75,7 +75,7 @@ def test_a_mixed_table_reads_the_same_from_disk(frame, write, request, monkeypat
     path = write(frame.to_csv(index=False))
     expected = digest(read_training([path], [path]))
     request.getfixturevalue("little_memory")
-    monkeypatch.setattr("bbtf.data.blocks.BLOCK_BYTES", 256)
+    monkeypatch.setattr("bbtf.data.formats.blocks.BLOCK_BYTES", 256)
     monkeypatch.setattr("bbtf.data.spool.SEGMENT_BYTES", 40)
     data = read_training([path], [path])
     assert isinstance(data.pool.features, np.memmap)

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from bbtf.data import StringColumn
 from bbtf.features.encoding.sample import Part, Sample, with_end
-from bbtf.layers.categories import Categories, keys, spellings
+from bbtf.layers.inputs.categories import Categories, keys, spellings
 
 FEW_VALUES = 100
 """In a column with no more values than this, each may get a slot, however rare."""

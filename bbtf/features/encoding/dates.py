@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from bbtf.data import StringColumn
 from bbtf.features.encoding.sample import Part, Sample
-from bbtf.layers.dates import CALENDAR, Dates, parse
+from bbtf.layers.inputs.dates import CALENDAR, Dates, parse
 
 DETAILED = 8
 """Columns that give their calendar and their gaps: the best filled ones. The others give only the day."""

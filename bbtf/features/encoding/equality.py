@@ -9,8 +9,8 @@ from bbtf.data import Schema
 from bbtf.data.names import listed
 from bbtf.errors import InputError
 from bbtf.features.encoding.sample import Part, Sample
-from bbtf.layers.categories import SameCategory
-from bbtf.layers.columns import SameNumber
+from bbtf.layers.inputs.categories import SameCategory
+from bbtf.layers.inputs.columns import SameNumber
 
 PAIRS = 16
 SEARCHED = 64

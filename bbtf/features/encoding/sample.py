@@ -42,5 +42,5 @@ class Sample:
 
 
 def with_end(keys: np.ndarray) -> np.ndarray:
-    """Sorted keys as a vocabulary: see `bbtf.layers.strings.find`."""
+    """Sorted keys as a vocabulary: see `bbtf.layers.inputs.strings.find`."""
     return np.append(keys.astype(np.int64), np.iinfo(np.int64).max)

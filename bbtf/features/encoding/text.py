@@ -11,8 +11,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from bbtf.data import StringColumn
 from bbtf.features.encoding.sample import Part, Sample, with_end
-from bbtf.layers import text as graph
-from bbtf.layers.strings import FINGERPRINTS, fingerprint
+from bbtf.layers.inputs import text as graph
+from bbtf.layers.inputs.strings import FINGERPRINTS, fingerprint
 
 VOCABULARY = 16_384
 SAMPLE_BYTES = 2**23

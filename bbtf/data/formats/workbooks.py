@@ -12,8 +12,8 @@ from typing import Any
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from bbtf.data import limits
-from bbtf.data.delimited import open_delimited
-from bbtf.data.files import reading, unpacked_size
+from bbtf.data.formats.delimited import open_delimited
+from bbtf.data.formats.files import reading, unpacked_size
 from bbtf.data.table import Table
 from bbtf.errors import InputError
 

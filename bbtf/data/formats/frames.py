@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 
 from bbtf.data import limits
-from bbtf.data.cells import is_numeric, to_float32
-from bbtf.data.files import reading
+from bbtf.data.cells.numbers import is_numeric, to_float32
+from bbtf.data.formats.files import reading
 from bbtf.data.names import name_key
 from bbtf.data.table import Batch, Table, batch_rows
 from bbtf.errors import InputError

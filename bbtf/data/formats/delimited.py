@@ -10,9 +10,9 @@ from typing import IO
 from tqdm import tqdm
 
 from bbtf.data import limits
-from bbtf.data.blocks import Block, BlockParser, decode
-from bbtf.data.files import reading
-from bbtf.data.layout import find_layout
+from bbtf.data.formats.blocks import Block, BlockParser, decode
+from bbtf.data.formats.files import reading
+from bbtf.data.formats.layout import find_layout
 from bbtf.data.table import Batch, Table
 from bbtf.errors import InputError
 

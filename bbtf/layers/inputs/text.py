@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from bbtf.layers.base import Layer
-from bbtf.layers.strings import FINGERPRINTS, distinct, find, fingerprint, scatter, trim
+from bbtf.layers.inputs.strings import FINGERPRINTS, distinct, find, fingerprint, scatter, trim
 
 READ_BYTES = 8192
 """Terms come from this much of the start of a text."""

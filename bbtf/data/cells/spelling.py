@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from bbtf.data.cells import parse_number
+from bbtf.data.cells.numbers import parse_number
 from bbtf.data.names import name_key
 
 _POINT_ZERO = re.compile(r"(-?\d+)(\.0+|,00?)")

@@ -6,11 +6,11 @@ from typing import Any
 import tensorflow as tf
 
 from bbtf.layers.base import Layer
-from bbtf.layers.strings import FINGERPRINTS, distinct, find, fingerprint, scatter, trim
+from bbtf.layers.inputs.strings import FINGERPRINTS, distinct, find, fingerprint, scatter, trim
 
 
 def spellings(strings: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """An exact and a loose fingerprint, which follow `bbtf.data.spelling`, as a server gets strings no reader has seen.
+    """An exact and a loose fingerprint. They follow `bbtf.data.cells.spelling`, since a server gets raw strings.
 
     The exact one ignores space around the value, and takes 1.0 for 1. The loose one also ignores letter case, the
     spacing within, and the zeros that a spreadsheet drops from 007 and 1.10.

@@ -9,8 +9,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from bbtf.data import limits
-from bbtf.data.cells import EITHER_DECIMAL, is_missing, parse_number
-from bbtf.data.dates import looks_like_date
+from bbtf.data.cells.dates import looks_like_date
+from bbtf.data.cells.numbers import EITHER_DECIMAL, is_missing, parse_number
 from bbtf.data.names import LABEL_NAMES, name_key
 from bbtf.errors import InputError
 

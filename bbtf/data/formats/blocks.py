@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from bbtf.data.cells import MISSING_SPELLINGS, as_text, parse_number, plain_numbers, to_float32
-from bbtf.data.layout import Layout
+from bbtf.data.cells.numbers import MISSING_SPELLINGS, as_text, parse_number, plain_numbers, to_float32
+from bbtf.data.formats.layout import Layout
 from bbtf.data.table import Batch
 from bbtf.errors import InputError
 

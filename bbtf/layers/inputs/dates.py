@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from bbtf.layers.base import Layer
-from bbtf.layers.strings import distinct, trim
+from bbtf.layers.inputs.strings import distinct, trim
 
 _ZONE = r"(Z|[+-]([01]\d|2[0-3]):?[0-5]\d)"
 _ISO = rf"\d{{4}}-(0[1-9]|1[0-2])-[0-3]\d([T ]([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?{_ZONE}?)?"
