@@ -9,6 +9,8 @@ from typing import Any
 from bbtf.errors import InputError
 
 __version__ = "0.1.0"
+FORMAT_VERSION = 1
+"""Of a run folder, and of the description in its SavedModel."""
 __all__ = ["Classifier", "InputError", "Recipe", "features", "layers", "load", "models", "serving", "zoo"]
 
 _HOMES = {"Classifier": "bbtf.estimator", "load": "bbtf.estimator", "Recipe": "bbtf.zoo"}

@@ -18,8 +18,8 @@ ORDER = [
     "models",
     "zoo",
     "report",
-    "runs",
     "serving",
+    "runs",
     "cli",
 ]
 

@@ -1,6 +1,7 @@
 import itertools
 from pathlib import Path
 
+import cpp_loader
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -23,7 +24,6 @@ from bbtf.layers.codes import Centroids, Memberships
 from bbtf.layers.noise import Noise
 from bbtf.layers.patches import Contrast, PatchPool
 from bbtf.models import LinearSvm, linear
-from bbtf.runs import checks
 from bbtf.training import Batch, Context
 from bbtf.training.strategy import make_strategy
 from bbtf.zoo import Job, read_config
@@ -182,7 +182,7 @@ def test_gray_images_at_any_scale_and_their_export(digits, tmp_path):
         model = bbtf.Classifier("patch-kmeans", settings=quick).fit(x[:200] * scale, y[:200])
         assert model.score(x[1297:] * scale, y[1297:]) >= 0.8
     model.save(tmp_path / "run")
-    assert "serving_default" in checks.check(tmp_path / "run" / "saved_model")
+    cpp_loader.assert_serves(tmp_path / "run" / "saved_model")
 
 
 @pytest.mark.parametrize(("shape", "message"), [((9, 20), "takes images"), ((9, 4, 7), "only 4 by 7")])

@@ -4,6 +4,7 @@ import json
 import runpy
 from pathlib import Path
 
+import cpp_loader
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,7 +18,6 @@ from bbtf.features import Columns
 from bbtf.features.engineered import Differences, Equal, Sorted
 from bbtf.features.select import Select
 from bbtf.models import Logistic
-from bbtf.runs.checks import check
 from bbtf.runs.runner import Runner
 from bbtf.zoo import Recipe
 
@@ -58,7 +58,7 @@ def test_a_mixed_table_is_learned_saved_and_served(tmp_path):
     np.testing.assert_allclose(runner.answer(rows[:1])[1], probabilities[:1], atol=1e-5)
     assert runner.answer(rows[:0])[1].shape == (0, 2)
     np.testing.assert_allclose(bbtf.load(tmp_path / "run").predict_proba(x), probabilities, atol=1e-6)
-    assert "serving_default" in check(tmp_path / "run" / "saved_model")
+    cpp_loader.assert_serves(tmp_path / "run" / "saved_model")
 
 
 def test_a_table_with_no_numeric_column(tmp_path):

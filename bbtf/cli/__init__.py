@@ -7,7 +7,6 @@ import argparse
 import importlib
 import logging
 import os
-import signal
 import sys
 from collections.abc import Sequence
 
@@ -40,11 +39,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+        return 141  # What a shell reports for SIGPIPE, a signal that Windows lacks.
     except (bbtf.InputError, OSError) as error:
         print(f"bbtf: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("bbtf: interrupted", file=sys.stderr)
-        return 128 + signal.SIGINT
+        return 130  # Likewise for SIGINT.
     return 0

@@ -1,6 +1,5 @@
 """Output files that appear whole or not at all."""
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from bbtf.errors import InputError
+from bbtf.scratch import scratch_folder
 
 
 def destination(path: Path | None, source: Path) -> AbstractContextManager[Any]:
@@ -26,11 +26,7 @@ def replacing(path: Path, source: Path | None = None, mode: str = "w") -> Iterat
             yield file
         return
     path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with draft.open(mode, **text) as file:
+    with scratch_folder(path.parent, f".{path.name}.bbtf-") as scratch:
+        with (scratch / path.name).open(mode, **text) as file:
             yield file
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        (scratch / path.name).replace(path)

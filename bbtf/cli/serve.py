@@ -10,8 +10,7 @@ import time
 from typing import Any
 
 from bbtf.cli.quiet import start_tensorflow
-from bbtf.errors import InputError
-from bbtf.serving.options import UNSUPPORTED_FLAGS, Options
+from bbtf.serving.options import Options
 
 log = logging.getLogger(__name__)
 
@@ -31,13 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for flag in dataclasses.fields(Options):
         text = flag.metadata["help"] + (f" (default: {str(flag.default).lower()})" if flag.default else "")
         parser.add_argument(f"--{flag.name}", default=flag.default, help=text, **forms.get(flag.type, switch))
-    for name in UNSUPPORTED_FLAGS:
-        parser.add_argument(f"--{name}", nargs="?", const="", help=argparse.SUPPRESS)
 
 
 def read_options(args: argparse.Namespace) -> Options:
-    if refused := [f"--{name}" for name in UNSUPPORTED_FLAGS if getattr(args, name) is not None]:
-        raise InputError(f"`bbtf serve` does not support TF Serving's {', '.join(refused)}")
     return Options(**{flag.name: getattr(args, flag.name) for flag in dataclasses.fields(Options)})
 
 

@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,6 +13,7 @@ from bbtf.datasets import beam, challenge
 from bbtf.datasets.builds import file_digest, staleness, truncation
 from bbtf.datasets.rebuild import REBUILDS, Rebuild
 from bbtf.errors import InputError
+from bbtf.scratch import scratch_folder
 
 DESCRIPTION = """\
 Few labeled rows and many unlabeled ones, of 1,875 features that nobody can interpret. The config icml2013 is the
@@ -64,8 +64,7 @@ class BlackBox(tfds.core.GeneratorBasedBuilder):
                 config = dataclasses.replace(config, download_mode=tfds.GenerateMode.REUSE_CACHE_IF_EXISTS)
         with ExitStack() as stack:
             if config.beam_options or config.beam_runner:
-                self.data_dir_root.mkdir(parents=True, exist_ok=True)
-                self._beam_folder = Path(stack.enter_context(TemporaryDirectory(dir=self.data_dir_root)))
+                self._beam_folder = stack.enter_context(scratch_folder(Path(self.data_dir_root), ".beam-"))
                 stack.callback(setattr, self, "_beam_folder", None)
             super().download_and_prepare(download_config=config, **rest)
 

@@ -1,25 +1,18 @@
 """Publishes a run's SavedModel as the next numbered version under a base path, where a server will find it."""
 
-import errno
-import os
-import re
 import shutil
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 import tensorflow as tf
-from tensorflow_serving.apis import prediction_log_pb2
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from bbtf.errors import InputError
-from bbtf.runs.checks import Samples, check
-
-WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
-
-
-def version_number(name: str) -> int | None:
-    """The version that a folder of this name is, if any."""
-    return int(name) if re.fullmatch("[0-9]+", name) and int(name) < 2**63 else None
+from bbtf.runs.checks import check
+from bbtf.runs.folder import flush
+from bbtf.scratch import scratch_folder
+from bbtf.serving.models.saved_model import WARMUP_FILE
+from bbtf.serving.models.versions import list_versions
+from bbtf.serving.protocol.tensors import Tensors, encode
 
 
 def export(run: Path, base_path: Path) -> Path:
@@ -37,19 +30,13 @@ def export(run: Path, base_path: Path) -> Path:
         raise InputError(f"{link} is a link, and exporting it would publish a file from elsewhere")
     samples = check(source)
 
-    created = [folder for folder in (base_path, *base_path.parents) if not folder.exists()]
-    try:
-        base_path.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".export-", dir=base_path) as staging:
-            staged = _copy(source, Path(staging, "model"))
-            _write_warmup(staged / WARMUP_FILE, samples)
-            _flush(staged)
-            return _publish(staged, base_path)
-    except BaseException:
-        for folder in created:
-            with suppress(OSError):
-                folder.rmdir()
-        raise
+    with scratch_folder(base_path, ".export-") as scratch:
+        staged = _copy(source, scratch / "model")
+        _write_warmup(staged / WARMUP_FILE, samples)
+        flush(staged)
+        if (number := max(list_versions(str(base_path)), default=0) + 1) == 2**63:
+            raise InputError(f"{base_path}: no version number is left after {number - 1}")
+        return staged.rename(base_path / str(number))
 
 
 def _copy(source: Path, target: Path) -> Path:
@@ -60,34 +47,15 @@ def _copy(source: Path, target: Path) -> Path:
     return target
 
 
-def _write_warmup(path: Path, samples: Samples) -> None:
+def _write_warmup(path: Path, samples: dict[str, Tensors]) -> None:
     path.parent.mkdir(exist_ok=True)
     try:
         with tf.io.TFRecordWriter(str(path)) as writer:
             for signature, inputs in samples.items():
-                entry = prediction_log_pb2.PredictionLog()
+                entry = PredictionLog()
                 entry.predict_log.request.model_spec.signature_name = signature
                 for name, array in inputs.items():
-                    entry.predict_log.request.inputs[name].CopyFrom(tf.make_tensor_proto(array))
+                    encode(array, entry.predict_log.request.inputs[name], as_content=True)
                 writer.write(entry.SerializeToString())
     except tf.errors.OpError as error:
         raise OSError(f"can't write {path}: {error.message}") from None
-
-
-def _flush(folder: Path) -> None:
-    """Or a power cut could keep the rename and lose the contents."""
-    for path in filter(Path.is_file, folder.rglob("*")):
-        with path.open("rb+") as file:
-            os.fsync(file.fileno())
-
-
-def _publish(staged: Path, base_path: Path) -> Path:
-    while True:
-        newest = max((version_number(path.name) or 0 for path in base_path.iterdir()), default=0)
-        if version_number(str(newest + 1)) is None:
-            raise InputError(f"{base_path}: no version number is left after {newest}")
-        try:
-            return staged.rename(base_path / str(newest + 1))
-        except OSError as error:
-            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # Those mean that another export took the number.
-                raise

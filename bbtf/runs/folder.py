@@ -4,17 +4,18 @@ import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import filelock
 
+from bbtf import FORMAT_VERSION
 from bbtf.errors import InputError
+from bbtf.scratch import locked
 
-FORMAT_VERSION = 1
 CONTENTS = {"config.json", "model.keras", "saved_model", "report.json", "report.html"}
-_LOCK, _MARK, _NEW, _OLD, _CHECKPOINTS = ".lock", ".bbtf", "new", "old", "checkpoints"
+_MARK, _NEW, _OLD, _CHECKPOINTS = ".bbtf", "new", "old", "checkpoints"
 
 
 def read_config(run: Path) -> dict[str, Any]:
@@ -60,7 +61,7 @@ def staged(run: Path, overwrite: bool) -> Iterator[Path]:
         (partial / _NEW).mkdir()
         yield partial / _NEW
         check_target(run, overwrite)
-        _flush(partial / _NEW)
+        flush(partial / _NEW)
         if target.exists():
             target.rename(partial / _OLD)
         (partial / _NEW).rename(target)
@@ -84,28 +85,27 @@ def _partial(target: Path) -> Iterator[Path]:
     partial = target.with_name(f"{target.name}.partial")
     if partial.exists() and any(partial.iterdir()) and not (partial / _MARK).exists():
         raise InputError(f"{partial} is in the way, and bbtf didn't make it")
-    partial.mkdir(parents=True, exist_ok=True)
-    (partial / _MARK).touch()
-    try:
-        lock = filelock.FileLock(partial / _LOCK).acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"another command is writing {target}") from None
-    with lock:
+    with ExitStack() as stack:
         try:
-            _settle(partial, target)
+            stack.enter_context(locked(target.with_name(f".{target.name}.lock"), wait=False))
+        except filelock.Timeout:
+            raise InputError(f"another command is writing {target}") from None
+        partial.mkdir(exist_ok=True)
+        (partial / _MARK).touch()
+        try:
+            _finish_or_undo(partial, target)
             yield partial
         finally:
-            _settle(partial, target)
+            _finish_or_undo(partial, target)
             if not any((partial / _CHECKPOINTS).glob("*.npz")):
                 shutil.rmtree(partial / _CHECKPOINTS, ignore_errors=True)
-                with suppress(OSError):  # the next command may already be moving in
-                    (partial / _LOCK).unlink()
-                    (partial / _MARK).unlink()
+                (partial / _MARK).unlink()
+                with suppress(OSError):  # The user may have put files there.
                     partial.rmdir()
 
 
-def _settle(partial: Path, target: Path) -> None:
-    """Finishes or undoes a replacement, wherever it stopped."""
+def _finish_or_undo(partial: Path, target: Path) -> None:
+    """Completes or reverts the replacement of a run, wherever it stopped."""
     old = partial / _OLD
     if old.exists() and not target.exists():
         old.rename(target)
@@ -117,8 +117,8 @@ def _settle(partial: Path, target: Path) -> None:
             shutil.rmtree(partial / name)
 
 
-def _flush(folder: Path) -> None:
-    """A full disk may show only now, and must show before the old run goes."""
+def flush(folder: Path) -> None:
+    """Call it before a rename. Otherwise a full disk or a power cut could keep the rename and lose the contents."""
     for path in folder.rglob("*"):
         if path.is_file():
             with path.open("r+b") as file:

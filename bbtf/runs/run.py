@@ -14,6 +14,7 @@ import tf_keras
 import bbtf
 from bbtf.data import Schema, TrainingData, digest
 from bbtf.errors import InputError
+from bbtf.gpus import configure_gpus
 from bbtf.report.page import run_page
 from bbtf.report.verdict import verdict
 from bbtf.runs.folder import FORMAT_VERSION, read_config, read_report
@@ -53,6 +54,7 @@ class Run:
     @classmethod
     def load(cls, folder: Path) -> "Run":
         config = read_config(folder)
+        configure_gpus()
         try:
             model = tf_keras.models.load_model(folder / "model.keras", compile=False, safe_mode=True)
         except (OSError, TypeError, ValueError, zipfile.BadZipFile) as error:
@@ -66,7 +68,7 @@ class Run:
 
     @cached_property
     def runner(self) -> Runner:
-        return Runner(self.config, self.signatures.predict, self.signatures.embed)
+        return Runner(self.config, self.signatures.call)
 
     def write(self, folder: Path) -> None:
         """Fills an empty folder: see `folder.staged`."""

@@ -1,62 +1,52 @@
-"""Feeds rows to a run's graph, a block at a time."""
+"""Feeds rows to a run's graph, a batch at a time."""
 
-import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-import numpy as np
 import tensorflow as tf
 
-from bbtf.data import Rows, Schema
+from bbtf.data import Schema
 from bbtf.errors import InputError
+from bbtf.gpus import configure_gpus
 from bbtf.runs.folder import read_config
+from bbtf.serving.models.saved_model import SavedModel, op_error
+from bbtf.serving.predictor import Predictor
+from bbtf.serving.protocol.tensors import Tensors
 
-BLOCK_ROWS = 1024
-Function = Callable[[dict[str, np.ndarray]], dict[str, Any]]
 
+class Runner(Predictor):
+    """A run's predictions in this process.
 
-class Runner:
-    def __init__(self, config: dict[str, Any], predict: Function, embed: Function) -> None:
-        self.schema, self.classes = Schema.from_json(config["schema"]), tuple(config["classes"])
-        self._predict, self._embed = predict, embed
-        self._indices = {label.encode(): index for index, label in enumerate(self.classes)}
+    Args:
+        config: What the run's config.json holds.
+        call: Takes the name of a signature and its inputs, and gives its outputs.
+    """
+
+    def __init__(self, config: dict[str, Any], call: Callable[[str, Tensors], dict[str, Any]]) -> None:
+        configure_gpus()
+        self.schema, self.classes, self._call = Schema.from_json(config["schema"]), tuple(config["classes"]), call
 
     @classmethod
-    def open(cls, run: Path) -> "Runner":
+    def open(cls, run: Path) -> Self:
         """Runs the SavedModel, which needs none of the code that made it."""
-        config, session = read_config(run), tf.compat.v1.Session(graph=tf.Graph())
+        config = read_config(run)
         try:
-            with session.graph.as_default():
-                signatures = tf.compat.v1.saved_model.load(session, ["serve"], str(run / "saved_model")).signature_def
-        except (OSError, tf.errors.OpError) as error:
-            raise InputError(f"{run / 'saved_model'} is damaged: {str(error)[:300]}") from error
+            model = SavedModel(str(run / "saved_model"))
+        except InputError as error:
+            raise InputError(f"{run / 'saved_model'} is damaged: {error}") from error
 
-        def function(signature: Any) -> Function:
-            fetches = {name: tensor.name for name, tensor in signature.outputs.items()}
-            return lambda inputs: session.run(fetches, {signature.inputs[name].name: x for name, x in inputs.items()})
+        def call(name: str, inputs: Tensors) -> Tensors:
+            signature = model.signatures.get(name)
+            return model.run(signature, tuple(signature.fetches), inputs) if signature else {}
 
-        return cls(config, function(signatures["serving_default"]), function(signatures["embed"]))
+        return cls(config, call)
 
-    def _blocks(self, function: Function, rows: Rows) -> list[dict[str, Any]]:
-        def block(start: int) -> dict[str, Any]:
-            inputs = rows[start : start + BLOCK_ROWS].inputs()
-            if not all(self.schema.shape):
-                del inputs["features"]
-            return function(inputs)
-
-        starts = range(0, max(len(rows), 1), BLOCK_ROWS)
-        if len(starts) == 1 or not threading.main_thread().is_alive():  # executors end with the main thread
-            return list(map(block, starts))
-        with ThreadPoolExecutor(2) as threads:  # one block's small ops leave cores idle for the other
-            return list(threads.map(block, starts))
-
-    def answer(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's class index, and its probabilities. With a decision threshold, that isn't their arg-max."""
-        blocks = self._blocks(self._predict, rows)
-        chosen = [self._indices[label] for block in blocks for label in np.asarray(block["label"])]
-        return np.array(chosen, np.int64), np.concatenate([block["probabilities"] for block in blocks])
-
-    def embed(self, rows: Rows) -> np.ndarray:
-        return np.concatenate([block["embedding"] for block in self._blocks(self._embed, rows)])
+    def _run(self, signature: str, inputs: Tensors, names: Sequence[str]) -> Tensors:
+        try:
+            outputs = self._call(signature, inputs)
+        except tf.errors.InvalidArgumentError as error:
+            raise op_error(error) from None
+        if missing := [name for name in names if name not in outputs]:
+            raise InputError(f"this run has no output {missing[-1]!r}: train it again with this release of bbtf")
+        return {name: outputs[name] for name in names}

@@ -4,19 +4,14 @@ Names are imported on first use, so that the client doesn't start TensorFlow.
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from bbtf.serving.client import Client
-    from bbtf.serving.options import Options
-    from bbtf.serving.server import Server, serve
+from typing import Any
 
 __all__ = ["Client", "Options", "Server", "serve"]
 
-_HOMES = {"Client": "client", "Options": "options", "Server": "server", "serve": "server"}
+_MODULES = {"Client": "client", "Options": "options", "Server": "server", "serve": "server"}
 
 
 def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in _MODULES:
+        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

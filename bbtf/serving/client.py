@@ -1,11 +1,11 @@
 """Predictions from a bbtf model on `bbtf serve` or TF Serving. Doesn't import TensorFlow."""
 
 import json
-import math
 import os
 import random
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -13,17 +13,19 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 import grpc
 import numpy as np
+from grpc import StatusCode
 
-from bbtf.data import Rows, Schema, read_rows
+from bbtf import FORMAT_VERSION
+from bbtf.data import Schema, read_rows
 from bbtf.errors import InputError
-from bbtf.runs.folder import FORMAT_VERSION
-from bbtf.serving import messages, tensors
-from bbtf.serving.tensors import Tensors
+from bbtf.serving.predictor import Predictor
+from bbtf.serving.protocol import messages, tensors
+from bbtf.serving.protocol.tensors import Tensors
 
 REQUEST_BYTES = 3 * 2**20
 """Under the 4 MiB that gRPC servers and proxies take by default."""
 REPLY_BYTES = 2**28
-RETRIED = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
+RETRIED = (StatusCode.UNAVAILABLE, StatusCode.CANCELLED)
 """A server that is busy, away, or stopping just as the request arrives."""
 
 Pem = str | os.PathLike[str] | None
@@ -40,7 +42,7 @@ class ModelChangedError(ConnectionError):
     """A version with other columns or classes took over in the middle of a job."""
 
 
-class Client:
+class Client(Predictor, AbstractContextManager):
     """Safe to share between threads. Bad input raises InputError, and every other failure an OSError.
 
     Args:
@@ -82,7 +84,7 @@ class Client:
             raise InputError("a client certificate needs both cert and key")
         self.address, self.name = address, name
         self._spec = {"name": name, "version": None if version is None else {"value": version}, "version_label": label}
-        self._timeout, self._retries, self._batch_rows = timeout, retries, batch_rows
+        self._timeout, self._retries, self.batch_rows = timeout, retries, batch_rows
         self._known: _Description | None = None
         options = [("grpc.max_receive_message_length", REPLY_BYTES), ("grpc.initial_reconnect_backoff_ms", 100)]
         if tls or ca or cert:
@@ -111,13 +113,12 @@ class Client:
         return cls(parts.netloc, name, tls=parts.scheme == "grpcs", **settings)
 
     @property
-    def schema(self) -> Schema:
-        return self._description().schema
+    def schema(self) -> Schema:  # type: ignore[override]
+        return (self._known or self._describe()).schema
 
     @property
-    def classes(self) -> tuple[str, ...]:
-        """In the order of the probabilities' columns."""
-        return self._description().classes
+    def classes(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (self._known or self._describe()).classes
 
     def predict(self, x: Any) -> np.ndarray:
         """The label, as text, of each row of an array, a frame or a file."""
@@ -126,59 +127,37 @@ class Client:
     def predict_proba(self, x: Any) -> np.ndarray:
         return self._read_and_ask(x, "probabilities")
 
-    def probabilities(self, rows: Rows) -> np.ndarray:
-        """For rows already matched to `schema`. Raises ModelChangedError if that or `classes` no longer holds."""
-        return self._collect([rows], ["probabilities"], self._description())["probabilities"]
-
-    def answer(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's class index, and `probabilities`. With a decision threshold, the class isn't their arg-max."""
-        known = self._description()
-        outputs = self._collect([rows], ["label", "probabilities"], known)
-        indices = {label.encode(): index for index, label in enumerate(known.classes)}
-        return np.array([indices[label] for label in outputs["label"]], np.int64), outputs["probabilities"]
-
     def close(self) -> None:
         self._channel.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _read_and_ask(self, x: Any, output: str) -> np.ndarray:
-        known = self._description()
+    def _read_and_ask(self, x: Any, name: str) -> np.ndarray:
+        """If a new version has other columns or classes, the rows are read again for it."""
+        known = self._known or self._describe()
         try:
-            return self._collect(read_rows(x, known.schema), [output], known)[output]
+            parts = [self.outputs(rows, name)[name] for rows in read_rows(x, known.schema)]
+            if self._known == known:  # Another thread may have met a new version.
+                return np.concatenate(parts)
         except (InputError, ModelChangedError):
-            if (now := self._describe()) == known:
+            if self._describe() == known:
                 raise
-        return self._collect(read_rows(x, now.schema), [output], now)[output]
+        return self._read_and_ask(x, name)
 
-    def _collect(self, chunks: Iterable[Rows], outputs: list[str], known: _Description) -> Tensors:
-        parts = [{"label": np.empty(0, object), "probabilities": np.empty((0, len(known.classes)), np.float32)}]
-        width = math.prod(known.schema.shape)
-        step = max(min(self._batch_rows, REQUEST_BYTES // (4 * width + 16)), 1)
-        for rows in chunks:
-            for start in range(0, len(rows), step):
-                inputs = rows[start : start + step].inputs()
-                if not width:
-                    inputs.pop("features", None)
-                for request in self._requests("serving_default", inputs, outputs):
-                    values, version = self._send(request)
-                    if version != self._description().version:
-                        self._describe()
-                    if self._known != known:
-                        raise ModelChangedError(f"model {self.name!r} at {self.address} changed its columns or classes")
-                    parts.append(values)
-        return {name: np.concatenate([part[name] for part in parts]) for name in outputs}
-
-    def _description(self) -> _Description:
-        return self._known or self._describe()
+    def _run(self, signature: str, inputs: Tensors, names: Sequence[str]) -> Tensors:
+        rows, size = len(next(iter(inputs.values()))), sum(map(tensors.size_of, inputs.values()))
+        if rows > 1 and size > REQUEST_BYTES:
+            halves = tensors.rows_of(inputs, 0, rows // 2), tensors.rows_of(inputs, rows // 2, rows)
+            return tensors.join([self._run(signature, half, names) for half in halves])
+        known = self._known or self._describe()
+        outputs, version = self._send(signature, inputs, names)
+        if version != known.version and self._describe() != known:
+            raise ModelChangedError(f"model {self.name!r} at {self.address} changed its columns or classes")
+        return outputs
 
     def _describe(self) -> _Description:
-        [request] = self._requests("describe", {"request": np.array([""], object)}, ["description"])
-        values, version = self._send(request)
+        values, version = self._send("describe", {"request": np.array([""], object)}, ["description"])
         try:
             stored = json.loads(values["description"][0])
             if stored["format_version"] > FORMAT_VERSION:
@@ -188,23 +167,13 @@ class Client:
             raise InputError(f"can't read the description of model {self.name!r}: {error}") from None
         return known
 
-    def _requests(self, signature: str, inputs: Tensors, outputs: list[str]) -> Iterator[Any]:
-        """One request, or more if long texts make it too large."""
-        request = messages.PredictRequest(model_spec={**self._spec, "signature_name": signature}, output_filter=outputs)
-        size = rows = 0
-        for name, array in inputs.items():
+    def _send(self, signature: str, inputs: Tensors, names: Sequence[str]) -> tuple[Tensors, int]:
+        """Gives the outputs, and the version that answered."""
+        request = messages.PredictRequest(model_spec={**self._spec, "signature_name": signature}, output_filter=names)
+        for key, array in inputs.items():
             if array.dtype.hasobject:
                 array = np.array([text.encode(errors="replace") for text in array], object)
-            tensors.encode(array, request.inputs.add(key=name).value, as_content=True)
-            size, rows = size + tensors.size_of(array), len(array)
-        if size <= REQUEST_BYTES or rows == 1:
-            yield request
-        else:
-            for half in (slice(rows // 2), slice(rows // 2, None)):
-                yield from self._requests(signature, {name: array[half] for name, array in inputs.items()}, outputs)
-
-    def _send(self, request: Any) -> tuple[Tensors, int]:
-        """Gives the outputs, and the version that answered."""
+            tensors.encode(array, request.inputs.add(key=key).value, as_content=True)
         deadline, attempt = time.monotonic() + self._timeout, 0
         while True:
             try:
@@ -215,17 +184,17 @@ class Client:
                 pause = min(0.1 * 2**attempt, 2) * random.uniform(0.75, 1.25)
                 may_retry = attempt < self._retries and time.monotonic() + pause < deadline
                 if error.code() not in RETRIED or not may_retry:
-                    raise self._explain(error, request) from None
+                    raise self._explain(error, signature) from None
             time.sleep(pause)
             attempt += 1
 
-    def _explain(self, error: Any, request: Any) -> Exception:
+    def _explain(self, error: Any, signature: str) -> Exception:
         code, where = error.code(), f"model {self.name!r} at {self.address}"
         details = "".join(filter(str.isprintable, (error.details() or "").partition("\n")[0]))
-        if code == grpc.StatusCode.FAILED_PRECONDITION and request.model_spec.signature_name == "describe":
+        if code == StatusCode.FAILED_PRECONDITION and signature == "describe":
             return InputError(f"{where} was not exported by bbtf: {details}")
-        if code in (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.NOT_FOUND):
+        if code in (StatusCode.INVALID_ARGUMENT, StatusCode.NOT_FOUND, StatusCode.FAILED_PRECONDITION):
             return InputError(f"{where}: {details}")
-        if code == grpc.StatusCode.DEADLINE_EXCEEDED:
+        if code == StatusCode.DEADLINE_EXCEEDED:
             return TimeoutError(f"{where} did not answer within {self._timeout:g} seconds")
         return ConnectionError(f"{where}: {code.name}: {details}")

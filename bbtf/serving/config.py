@@ -6,25 +6,20 @@ from typing import Any
 
 import grpc
 from google.protobuf import text_format
-from tensorflow_serving.config import model_server_config_pb2
+from tensorflow_serving.config.model_server_config_pb2 import TENSORFLOW, ModelServerConfig
 
 from bbtf.errors import InputError
-from bbtf.serving import messages
-from bbtf.serving.batching import BatchSettings
+from bbtf.serving.models.batching import BatchSettings
 from bbtf.serving.options import Options
+from bbtf.serving.protocol import messages
 from bbtf.serving.status import invalid
 
-MAX_FILE_BYTES = 16 * 2**20
 METRICS_PATH = "/monitoring/prometheus/metrics"
 
 
 def _read(path: str, message_type: Any, *, secret: bool = False) -> Any:
     try:
-        with Path(path).open("rb") as file:
-            text = file.read(MAX_FILE_BYTES + 1)
-        if len(text) > MAX_FILE_BYTES:
-            raise InputError(f"{path}: a config file can't be larger than {MAX_FILE_BYTES:,} bytes")
-        return text_format.Parse(text.decode(), message_type())
+        return text_format.Parse(Path(path).read_text("utf-8"), message_type())
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -37,8 +32,8 @@ def _read(path: str, message_type: Any, *, secret: bool = False) -> Any:
 def read_models(options: Options) -> Any:
     """The ModelServerConfig that the flags stand for."""
     if options.model_config_file:
-        return _read(options.model_config_file, model_server_config_pb2.ModelServerConfig)
-    config, path = model_server_config_pb2.ModelServerConfig(), options.model_base_path
+        return _read(options.model_config_file, ModelServerConfig)
+    config, path = ModelServerConfig(), options.model_base_path
     path = path if "://" in path else os.path.abspath(path)
     config.model_config_list.config.add(name=options.model_name, base_path=path, model_platform="tensorflow")
     return config
@@ -54,10 +49,7 @@ def check_models(config: Any) -> dict[str, Any]:
             raise invalid(f"each model needs a name of its own, but one is called {entry.name!r}")
         if not os.path.isabs(entry.base_path) and "://" not in entry.base_path:
             raise invalid(f"model {entry.name!r}: base_path must be absolute, not {entry.base_path!r}")
-        if (entry.model_platform, entry.model_type) not in (
-            ("tensorflow", 0),
-            ("", model_server_config_pb2.TENSORFLOW),
-        ):
+        if (entry.model_platform, entry.model_type) not in (("tensorflow", 0), ("", TENSORFLOW)):
             raise invalid(f"model {entry.name!r}: model_platform must be 'tensorflow', not {entry.model_platform!r}")
         if entry.HasField("logging_config"):
             raise invalid(f"model {entry.name!r}: logging_config is not supported")

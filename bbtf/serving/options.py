@@ -5,27 +5,6 @@ from typing import Any
 
 from bbtf.errors import InputError
 
-UNSUPPORTED_FLAGS = (
-    "enable_per_model_batching_parameters",
-    "enable_profiler",
-    "enable_signature_method_name_check",
-    "flush_filesystem_caches",
-    "mixed_precision",
-    "num_load_threads",
-    "num_request_iterations_for_warmup",
-    "num_tflite_interpreters_per_pool",
-    "num_tflite_pools",
-    "num_unload_threads",
-    "platform_config_file",
-    "prefer_tflite_model",
-    "remove_unused_fields_from_bundle_metagraph",
-    "rest_api_num_threads",
-    "skip_initialize_tpu",
-    "tensorflow_session_config_file",
-    "thread_pool_factory_config_file",
-    "use_alts_credentials",
-)
-
 
 def _flag(default: Any, help: str, low: float = 0, high: float = 2**31 - 1) -> Any:
     return field(default=default, metadata={"help": help, "range": (low, high)})
@@ -33,6 +12,8 @@ def _flag(default: Any, help: str, low: float = 0, high: float = 2**31 - 1) -> A
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """Each argument is described beside its default, and by `bbtf serve --help`."""
+
     model_base_path: str = _flag("", "the folder that holds the model's numbered versions")
     model_name: str = _flag("default", "the name that clients ask for")
     model_config_file: str = _flag("", "a ModelServerConfig in text form; replaces the two flags above")
@@ -66,7 +47,7 @@ class Options:
     tensorflow_intra_op_parallelism: int = _flag(0, "threads within one op; 0 is automatic")
     tensorflow_inter_op_parallelism: int = _flag(0, "threads across ops; 0 runs ops on the request's own thread")
     tensorflow_session_parallelism: int = _flag(0, "sets both of the above")
-    per_process_gpu_memory_fraction: float = _flag(0, "the share of GPU memory to take; 0 grows as needed", high=1)
+    per_process_gpu_memory_fraction: float = _flag(0, "the most GPU memory to take, as a share; 0 is no limit", high=1)
 
     enable_grpc_healthcheck_service: bool = _flag(True, "accepted for compatibility: health is always served")
     xla_cpu_compilation_enabled: bool = _flag(True, "accepted for compatibility: XLA is always available")

@@ -8,18 +8,21 @@ from typing import Any, Self
 
 from bbtf.errors import InputError
 from bbtf.serving.config import check_models, read_models
-from bbtf.serving.grpc_api import GrpcApi
+from bbtf.serving.models.versions import list_versions
 from bbtf.serving.options import Options
-from bbtf.serving.rest_api import RestApi
+from bbtf.serving.protocol.grpc_api import GrpcApi
+from bbtf.serving.protocol.rest_api import RestApi
 from bbtf.serving.service import Service
-from bbtf.serving.status import ServingError
-from bbtf.serving.versions import list_versions
 
 log = logging.getLogger(__name__)
 
 
 class Server:
-    """Serves on background threads from `start` to `stop`, or within a `with` block. It starts only once."""
+    """Serves on background threads from `start` to `stop`, or within a `with` block. It starts only once.
+
+    Args:
+        options: The flags of `bbtf serve`.
+    """
 
     port: int
     rest_api_port: int | None = None
@@ -36,19 +39,12 @@ class Server:
 
     def empty_base_paths(self) -> list[str]:
         """The base paths that have no version yet. `start` fails while there are any."""
-        try:
-            paths = [entry.base_path for entry in check_models(self._config).values()]
-            return [path for path in paths if not list_versions(path)]
-        except ServingError as error:
-            raise InputError(str(error)) from None
+        return [entry.base_path for entry in check_models(self._config).values() if not list_versions(entry.base_path)]
 
     def start(self) -> Self:
         """Returns when every model answers."""
         options = self.options
-        try:
-            self._service.registry.apply(self._config)
-        except ServingError as error:
-            raise InputError(str(error)) from None
+        self._service.registry.apply(check_models(self._config))
         try:
             self.port = self._grpc.start()
             if options.rest_api_port:
@@ -83,10 +79,10 @@ class Server:
         """Applies the model config file if it has changed. A bad file is logged, and the models stay as they are."""
         try:
             if (config := read_models(self.options)) != self._config:
-                self._service.registry.apply(config)
+                self._service.registry.apply(check_models(config))
                 self._config = config
             self._config_fault = ""
-        except (InputError, ServingError) as error:
+        except InputError as error:
             if str(error) != self._config_fault:
                 log.warning("The model config was not applied: %s", error)
             self._config_fault = str(error)

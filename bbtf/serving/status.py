@@ -1,18 +1,19 @@
 """A failed request, as a gRPC status. The REST API translates it."""
 
-import logging
 import time
 
 from grpc import StatusCode
 
-log = logging.getLogger(__name__)
+from bbtf.errors import InputError
 
 MAX_MESSAGE_BYTES = 1024
 CODES = {code.value[0]: code for code in StatusCode}
 """By number. TensorFlow numbers its errors the same way."""
 
 
-class ServingError(Exception):
+class ServingError(InputError):
+    """A `message` for the caller, and its gRPC `code`. Outside a request it is reported as any bad input is."""
+
     def __init__(self, code: StatusCode, message: str) -> None:
         # Messages quote the caller's text, and travel in a header of limited size.
         text = message.encode(errors="replace")
@@ -26,6 +27,10 @@ def invalid(message: str) -> ServingError:
     return ServingError(StatusCode.INVALID_ARGUMENT, message)
 
 
+def cannot_listen(address: str, other_reason: str = "") -> InputError:
+    return InputError(f"can't listen on {address}: it is in use or not this machine's{other_reason}")
+
+
 def too_late() -> ServingError:
     return ServingError(StatusCode.DEADLINE_EXCEEDED, "the deadline passed before the model had answered")
 
@@ -34,11 +39,3 @@ def check_deadline(deadline: float) -> None:
     """Deadlines are on the clock of `time.monotonic`."""
     if time.monotonic() >= deadline:
         raise too_late()
-
-
-def as_serving_error(error: Exception) -> ServingError:
-    """Anything else is a fault of ours: the log gets the details, and the caller doesn't."""
-    if isinstance(error, ServingError):
-        return error
-    log.error("A request failed unexpectedly", exc_info=error)
-    return ServingError(StatusCode.INTERNAL, "internal error; see the server's log")

@@ -8,6 +8,7 @@ from typing import Literal, get_args
 import tensorflow as tf
 
 from bbtf.errors import InputError
+from bbtf.gpus import configure_gpus
 
 StrategyName = Literal["auto", "one", "mirrored", "multi-worker"]
 
@@ -17,7 +18,7 @@ def make_strategy(name: StrategyName) -> tf.distribute.Strategy:
     """`auto` mirrors over the GPUs if there are several. `mirrored` takes the logical CPUs where there is no GPU."""
     if name not in get_args(StrategyName):
         raise InputError(f"strategy must be one of {', '.join(get_args(StrategyName))}, not {name!r}")
-    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    configure_gpus(deterministic=True)
     if name == "multi-worker":
         return _multi_worker()
     gpus = tf.config.list_logical_devices("GPU")

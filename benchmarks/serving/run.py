@@ -22,8 +22,7 @@ import tensorflow as tf
 from tensorflow_serving.apis.predict_pb2 import PredictRequest, PredictResponse
 
 from bbtf.runs.export import export
-from bbtf.serving.model import Model
-from bbtf.serving.options import Options
+from bbtf.serving.models.saved_model import SavedModel
 
 HERE = Path(__file__).resolve().parent
 PARTS = ("rate", "latency", "swaps")
@@ -91,7 +90,7 @@ def measure_rates(addresses: dict[str, str], x: np.ndarray, path: Path, peer_pyt
     report("... against a plain gRPC server", f"{ours / rates['plain']:.2f}× its {rates['plain']:,.0f}/s", "≥ 2×")
     if peer_python:
         report("... against LitServe", f"{ours / rates['litserve']:.2f}× its {rates['litserve']:,.0f}/s", "≥ 2×")
-    report("... against a gRPC echo", f"{ours / rates['echo']:.0%} of its {rates['echo']:,.0f}/s", "70%")
+    report("... against a gRPC echo", f"{ours / rates['echo']:.0%} of its {rates['echo']:,.0f}/s")
 
 
 def measure_latency(addresses: dict[str, str], x: np.ndarray, direct: Callable[..., object], count: int) -> None:
@@ -157,9 +156,10 @@ def main() -> None:
         addresses = {name: address_of(process) for name, process in servers.items()}
 
         # The direct call is the quickest that we know: a graph-mode callable, as in the server.
-        model = Model(str(path), Options(model_base_path=str(base)))
+        model = SavedModel(str(path), inter_op_parallelism_threads=-1)
         direct = partial(model.run, model.signatures["serving_default"], ("label", "probabilities"))
-        shape = [dim.size for dim in model.definitions["serving_default"].inputs["features"].tensor_shape.dim[1:]]
+        features = model.meta_graph.signature_def["serving_default"].inputs["features"]
+        shape = [dim.size for dim in features.tensor_shape.dim[1:]]
         x = np.random.default_rng(0).normal(size=(1024, *shape)).astype(np.float32)
 
         print("| Measure | Result | Target |\n| --- | --- | --- |")

@@ -1,14 +1,14 @@
 import math
 import threading
 import time
-from concurrent.futures import Future, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bbtf.serving.batching import Batcher, BatchSettings
+from bbtf.serving.models.batching import Batcher, BatchSettings
 from bbtf.serving.status import ServingError
 
 
@@ -30,9 +30,19 @@ class Doubler:
 
 
 def submit(batcher, function, x, deadline=math.inf):
-    """The future's result is the answer, even if that is an exception."""
-    future = Future()
-    batcher.submit("", function, {"x": np.array(x)}, deadline, future.set_result)
+    """Calls from a thread, and returns once the request is queued. The result is the answer, or the exception."""
+
+    def call():
+        try:
+            return batcher.run("", function, {"x": np.array(x)}, deadline)
+        except Exception as error:
+            return error
+
+    queued, is_filled = threading.Event(), type(batcher)._is_filled
+    batcher._is_filled = lambda: queued.set() or is_filled(batcher)
+    future = ThreadPoolExecutor(1).submit(call)
+    future.add_done_callback(lambda _: queued.set())
+    assert queued.wait(60)
     return future
 
 
@@ -94,7 +104,7 @@ def test_a_reply_that_grows_too_large_is_given_up():
 
 def test_a_lone_caller_never_waits():
     batcher, waits = Batcher(BatchSettings()), []
-    batcher._filled.wait = waits.append
+    batcher._lock.wait = waits.append
     assert [submit(batcher, Doubler(), [x]).result(60)["y"][0] for x in range(50)] == list(range(0, 100, 2))
     assert not waits
 
@@ -109,10 +119,9 @@ def test_outputs_without_a_row_for_each_row_are_computed_for_each_caller_alone()
 def test_a_full_queue_refuses_only_the_newcomer():
     batcher, model = held_batcher(max_batch_size=2, max_enqueued_batches=1)
     futures = [submit(batcher, model, [x]) for x in (1, 2)]
-    with pytest.raises(ServingError) as caught:
-        submit(batcher, model, [3])
+    refused = submit(batcher, model, [3]).result(60)
     model.go.set()
-    assert (caught.value.code.name, [future.result(60)["y"][0] for future in futures]) == ("UNAVAILABLE", [2, 4])
+    assert (refused.code.name, [future.result(60)["y"][0] for future in futures]) == ("UNAVAILABLE", [2, 4])
 
 
 def test_a_request_past_its_deadline_never_runs_and_fails_no_other():
@@ -126,4 +135,4 @@ def test_a_request_past_its_deadline_never_runs_and_fails_no_other():
 @pytest.mark.parametrize("inputs", [{"x": np.ones(2), "z": np.ones(1)}, {"x": np.ones(())}])
 def test_inputs_need_matching_rows(inputs):
     with pytest.raises(ServingError, match="same number of rows"):
-        Batcher(BatchSettings()).submit("", Doubler(), inputs, math.inf, print)
+        Batcher(BatchSettings()).run("", Doubler(), inputs, math.inf)

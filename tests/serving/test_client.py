@@ -12,7 +12,7 @@ from bbtf.data.rows import Rows
 from bbtf.errors import InputError
 from bbtf.serving import Client
 from bbtf.serving.client import ModelChangedError
-from bbtf.serving.servable import Servable
+from bbtf.serving.models.servable import Servable
 from bbtf.serving.status import ServingError
 
 X = np.random.default_rng(0).normal(size=(50, 3))
@@ -25,26 +25,26 @@ def client_of(server, name, **settings):
 @pytest.fixture
 def requests(monkeypatch):
     """The rows of each prediction that reaches a model, and a list of codes to fail the next ones with."""
-    rows, faults, submit = [], [], Servable.submit
+    rows, faults, run = [], [], Servable.run
 
     def counted(self, signature, inputs, *args):
         if signature.name == "serving_default":
             rows.append(len(inputs["features"]))
             if faults:
                 raise ServingError(faults.pop(), "as planned")
-        return submit(self, signature, inputs, *args)
+        return run(self, signature, inputs, *args)
 
-    monkeypatch.setattr(Servable, "submit", counted)
+    monkeypatch.setattr(Servable, "run", counted)
     return rows, faults
 
 
 def test_arrays_are_split_and_answered_in_order(server, requests):
     client = client_of(server, "abc", batch_rows=20)
     np.testing.assert_allclose(client.predict_proba(X), softmax(X, axis=1), rtol=1e-5)
-    assert requests[0] == [20, 20, 10]
+    assert sorted(requests[0]) == [10, 20, 20]
     assert client.predict(X).tolist() == [client.classes[index] for index in X.argmax(1)]
     assert client.answer(Rows(X))[0].tolist() == X.argmax(1).tolist()
-    assert client.probabilities(Rows(X[:0])).shape == (0, 3)
+    assert client.answer(Rows(X[:0]))[1].shape == (0, 3)
 
 
 def test_a_frames_columns_are_matched_by_name(server):
@@ -55,7 +55,7 @@ def test_a_frames_columns_are_matched_by_name(server):
 def test_long_texts_make_smaller_requests(server, requests, monkeypatch):
     monkeypatch.setattr("bbtf.serving.client.REQUEST_BYTES", 1000)
     rows = Rows(X[:4], {"color": pd.Categorical(["x" * 400] * 4)})
-    np.testing.assert_allclose(client_of(server, "color").probabilities(rows), softmax(X[:4], axis=1), rtol=1e-5)
+    np.testing.assert_allclose(client_of(server, "color").answer(rows)[1], softmax(X[:4], axis=1), rtol=1e-5)
     assert requests[0] == [2, 2]
 
 
@@ -98,7 +98,7 @@ def test_a_new_version_with_other_columns_or_classes_is_never_mistaken_for_the_o
     graph.write_bytes(graph.read_bytes().replace(b'["a", "b", "c"]', b'["c", "b", "a"]'))
     server.poll(), server.poll()
     with pytest.raises(ModelChangedError):
-        midway.probabilities(Rows(X))
+        midway.answer(Rows(X))
     shutil.rmtree(tmp_path / "2")
     publish("pq", tmp_path / "3")
     server.poll(), server.poll()
@@ -112,7 +112,7 @@ def test_bad_urls(url):
 
 
 def test_a_url_may_choose_the_version(server):
-    assert Client.from_url(f"grpc://127.0.0.1:{server.port}/abc?label=stable")._description().version == 1
+    assert Client.from_url(f"grpc://127.0.0.1:{server.port}/abc?label=stable")._describe().version == 1
     with pytest.raises(InputError, match="version 9"):
         Client.from_url(f"grpc://127.0.0.1:{server.port}/abc?version=9").predict(X)
 

@@ -11,7 +11,6 @@ from bbtf.cli import build_parser
 from bbtf.cli.serve import read_options
 from bbtf.errors import InputError
 from bbtf.serving import config
-from bbtf.serving.options import UNSUPPORTED_FLAGS
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "serving"
@@ -40,11 +39,6 @@ def test_the_dockerfile_copies_files_that_exist_and_gives_flags_that_parse():
     assert sources and [name for name in sources if not (ROOT / name).exists() or f"!{name}" not in let_in] == []
     entrypoint, default = map(json.loads, re.findall("^(?:ENTRYPOINT|CMD) (.*)", text, re.M))
     assert read_options(build_parser().parse_args(entrypoint[1:] + default)).model_base_path == "/models/bbtf"
-
-
-def test_the_manual_lists_every_refused_flag():
-    manual = (ROOT / "docs/serving.md").read_text()
-    assert [name for name in UNSUPPORTED_FLAGS if f"`--{name}`" not in manual] == []
 
 
 def test_batching_parameters(tmp_path):

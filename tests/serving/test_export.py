@@ -1,14 +1,17 @@
 import errno
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import cpp_loader
 import numpy as np
 import pytest
 import tensorflow as tf
 
 from bbtf.errors import InputError
-from bbtf.runs import checks, cpp_loader
-from bbtf.runs.export import WARMUP_FILE, export
+from bbtf.runs.export import export
+from bbtf.serving.models.saved_model import WARMUP_FILE, SavedModel
 
 
 def test_an_export_takes_the_next_number_and_serves(runs, start, tmp_path):
@@ -33,7 +36,7 @@ def test_exports_at_once_get_different_numbers(runs, tmp_path, monkeypatch):
 
 def test_the_cpp_loader_gives_the_right_answers(runs):
     path, texts = runs["foreign"] / "saved_model", np.array([b"", b"longer than a string's own 24 bytes\0"], object)
-    text, total = (checks.read_meta_graph(path).signature_def[name] for name in ("text", "total"))
+    text, total = (SavedModel(str(path)).meta_graph.signature_def[name] for name in ("text", "total"))
     calls = [
         ({text.inputs["text"].name: texts}, [text.outputs["text"].name]),
         ({total.inputs["x"].name: np.float32([[1], [2]])}, [total.outputs["sum"].name]),
@@ -52,10 +55,10 @@ def on_gpu(x):
 @pytest.mark.parametrize(
     ("function", "fault"),
     [
-        (lambda x: tf.py_function(abs, [x], tf.float32), "Python ops: EagerPyFunc"),
-        (tf.function(lambda x: x * 2, jit_compile=True, autograph=False), "XLA marks"),
-        (on_gpu, "device pins: /device:GPU:0"),
-        (lambda x: tf.debugging.check_numerics(1 / x, "no good"), "fails in graph mode"),
+        (lambda x: tf.py_function(abs, [x], tf.float32), "Python .EagerPyFunc"),
+        (tf.function(lambda x: x * 2, jit_compile=True, autograph=False), "jit_compile"),
+        (on_gpu, "pinned to /device:GPU:0"),
+        (lambda x: tf.debugging.check_numerics(1 / x, "no good"), "no good"),
     ],
 )
 def test_a_model_that_would_not_serve_is_refused(tmp_path, function, fault):
@@ -71,7 +74,7 @@ def test_a_model_that_would_not_serve_is_refused(tmp_path, function, fault):
 def test_a_damaged_run_is_refused(runs, tmp_path, name):
     path = shutil.copytree(runs["abc"], tmp_path / "run") / "saved_model" / name
     path.write_bytes(path.read_bytes()[:10])
-    with pytest.raises(InputError, match=r"damaged|fails in graph mode"):
+    with pytest.raises(InputError, match=r"would fail on a server: (?!Graph execution)"):
         export(tmp_path / "run", tmp_path / "models")
 
 
@@ -98,4 +101,13 @@ def test_a_failure_midway_leaves_nothing(runs, tmp_path, monkeypatch, fault):
     monkeypatch.setattr("os.fsync", fail)
     with pytest.raises(type(fault)):
         export(runs["abc"], tmp_path / "models/m")
-    assert not list(tmp_path.iterdir())
+    assert not list((tmp_path / "models/m").iterdir())
+
+
+def test_the_next_export_removes_what_a_killed_one_left(runs, tmp_path):
+    script = "import os, sys, bbtf.scratch as s, pathlib\n"
+    script += "with s.scratch_folder(pathlib.Path(sys.argv[1]), '.export-') as f: (f / 'half').touch(); os._exit(9)"
+    assert subprocess.run([sys.executable, "-c", script, tmp_path]).returncode == 9
+    assert list(tmp_path.glob(".export-*/half"))
+    export(runs["abc"], tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["1"]

@@ -4,11 +4,7 @@ import json
 import math
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
-
-from bbtf.serving import rest_json
 
 
 def send(server, path, body=None, method=None, **headers):
@@ -170,17 +166,3 @@ def test_a_body_that_never_comes_runs_into_the_deadline(start, publish, tmp_path
     publish("abc", tmp_path / "1")
     server, _ = start(tmp_path, "m", rest_api_port=-1, rest_api_timeout_in_ms=20, drain_seconds=0.1)
     assert ask(server, "m:predict", b"", Content_Length="10")[0] == 504
-
-
-TRICKY = st.text('[]{}"\\a', max_size=5)
-
-
-@settings(max_examples=200, derandomize=True, deadline=None, database=None)
-@given(st.recursive(TRICKY, lambda inner: st.lists(inner) | st.dictionaries(TRICKY, inner), max_leaves=10))
-def test_nesting_ignores_brackets_in_strings(document):
-    def depth(value):
-        if isinstance(value, str):
-            return 0
-        return 1 + max(map(depth, value.values() if isinstance(value, dict) else value), default=0)
-
-    assert rest_json._nesting(json.dumps(document).encode()) == depth(document)

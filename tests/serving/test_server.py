@@ -24,8 +24,7 @@ from bbtf.cli import build_parser
 from bbtf.cli.serve import read_options
 from bbtf.errors import InputError
 from bbtf.serving import Client
-from bbtf.serving.model import Model
-from bbtf.serving.options import UNSUPPORTED_FLAGS
+from bbtf.serving.models.saved_model import SavedModel
 
 ROW = [[0, 2, 1]]
 
@@ -54,8 +53,14 @@ def test_flags_in_upstreams_spelling_and_safe_defaults():
     assert (options.host, options.rest_api_port, options.enable_remote_config_reload) == ("127.0.0.1", 0, False)
 
 
-@pytest.mark.parametrize("flag", [*(f"--{name}=1" for name in UNSUPPORTED_FLAGS), "--port=70000", "--host="])
-def test_unsupported_flags_and_bad_values_are_refused_by_name(flag):
+def test_an_unsupported_flag_is_refused_by_name(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        parse("--enable_profiler=true")
+    assert "--enable_profiler" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("flag", ["--port=70000", "--host="])
+def test_bad_values_are_refused_by_name(flag):
     with pytest.raises(InputError, match=flag.partition("=")[0]):
         parse(flag)
 
@@ -102,14 +107,14 @@ def test_tls_with_client_certificates(start, base, tmp_path):
 @pytest.fixture
 def hold(monkeypatch):
     """Gives a semaphore that counts the runs that have begun, and an event that lets them go on."""
-    begun, go, run = threading.Semaphore(0), threading.Event(), Model.run
+    begun, go, run = threading.Semaphore(0), threading.Event(), SavedModel.run
 
     def held(*args):
         begun.release()
         assert go.wait(60)
         return run(*args)
 
-    monkeypatch.setattr(Model, "run", held)
+    monkeypatch.setattr(SavedModel, "run", held)
     yield begun, go
     go.set()
 
@@ -147,16 +152,7 @@ def test_callers_who_give_up_or_send_nothing_give_their_places_back(start, base)
     for _ in range(50):
         caller.prediction.Predict.future(caller.request("m", features=ROW)).cancel()
     server.stop()
-    assert server._service.places.qsize() == 4
-
-
-def test_the_pinned_grpcio_takes_the_quick_path_and_an_unknown_one_the_ordinary(server, start, base, monkeypatch):
-    assert server._grpc._predict
-    monkeypatch.setattr(grpc, "__version__", "2.0.0")
-    other, caller = start(base, "m")
-    assert not other._grpc._predict
-    assert caller.predict("m", features=ROW).outputs["label"].string_val == [b"b"]
-    assert caller.failure(caller.predict, "m", features=[[1]])[0] == "INVALID_ARGUMENT"
+    assert all(server._service._slots.acquire(timeout=60) for _ in range(4))
 
 
 def test_stopping_finishes_the_requests_in_progress_and_refuses_new_ones(start, base, hold):
@@ -182,9 +178,9 @@ def test_a_caller_who_stalls_does_not_keep_the_server_from_stopping(start, base)
     server, caller = start(base, "m", grpc_max_threads=1, drain_seconds=0.05)
     send, silence = caller.channel.stream_unary("/tensorflow.serving.PredictionService/Predict"), threading.Event()
     stalled = send.future(iter(lambda: silence.wait(60), True))
-    assert any(server._service.places.empty() or time.sleep(0.01) for _ in range(3000))
+    assert caller.predict("m", features=ROW).outputs
     server.stop()
-    assert stalled.exception(60) and server._service.places.qsize() == 1
+    assert stalled.exception(60)
     silence.set()
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from tensorflow.core.framework.tensor_pb2 import TensorProto
 
-from bbtf.serving import tensors
+from bbtf.serving.protocol import tensors
 from bbtf.serving.status import ServingError
 
 INT32 = st.integers(-(2**31), 2**31 - 1)

@@ -13,7 +13,7 @@ from tensorflow_serving.apis.model_pb2 import ModelSpec
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from bbtf.errors import InputError
-from bbtf.runs.export import WARMUP_FILE
+from bbtf.serving.models.saved_model import WARMUP_FILE
 
 ROW = [[0, 2, 1]]
 
@@ -108,8 +108,8 @@ def test_a_model_that_loads_but_could_never_answer_is_refused(start, tmp_path, f
 
 
 def test_failed_loads_are_retried_a_limited_number_of_times(start, base, caplog, monkeypatch):
-    monkeypatch.setattr("bbtf.serving.versions.log.handlers", [caplog.handler])
-    monkeypatch.setattr("bbtf.serving.versions.log.propagate", False)
+    monkeypatch.setattr("bbtf.serving.models.versions.log.handlers", [caplog.handler])
+    monkeypatch.setattr("bbtf.serving.models.versions.log.propagate", False)
     (base / "2").mkdir()
     server, _ = start(base, "m", max_num_load_retries=2, load_retry_interval_micros=0)
     for _ in range(5):

@@ -84,7 +84,8 @@ class Texts(Layer):
         entry, weight = tf_idf(found, self.vocabulary, self.rarity, count)
         places = tf.cast(tf.stack([found.text, entry], axis=1), tf.int64)
         shape = tf.cast(tf.stack([count, self.entries]), tf.int64)
-        topics = tf.sparse.sparse_dense_matmul(tf.SparseTensor(places, weight, shape), self.axes)
+        with tf.device("/CPU:0"):  # On a GPU this op raises under op determinism.
+            topics = tf.sparse.sparse_dense_matmul(tf.SparseTensor(places, weight, shape), self.axes)
         slots = scatter(weight, found.text, tf.gather(self.slot, entry), count, self.slots)
         values = tf.gather(tf.concat([style(texts), topics, slots], axis=1), index)
         width = len(self.columns) * (len(STYLE) + self.topics + self.slots)

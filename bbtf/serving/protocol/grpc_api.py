@@ -3,24 +3,21 @@
 import socket
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any
 
 import grpc
+from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
-from tensorflow_serving.apis import model_management_pb2, model_pb2, model_service_pb2, prediction_service_pb2
+from tensorflow_serving.apis import model_service_pb2, prediction_service_pb2
 
 from bbtf.errors import InputError
-from bbtf.serving import grpc_calls, inference
 from bbtf.serving.config import read_credentials
-from bbtf.serving.grpc_predict import Prediction
 from bbtf.serving.options import Options
-from bbtf.serving.service import Service, Ticket
-from bbtf.serving.status import ServingError
+from bbtf.serving.service import Service, model_spec
+from bbtf.serving.status import ServingError, cannot_listen
 
 SPARE_THREADS = 16
 """They refuse requests and answer health checks while all the others are busy."""
@@ -30,24 +27,17 @@ _SERVICES = (
     prediction_service_pb2.DESCRIPTOR.services_by_name["PredictionService"],
     model_service_pb2.DESCRIPTOR.services_by_name["ModelService"],
 )
-_INFERENCE = {
-    "Predict": inference.predict,
-    "Classify": inference.classify,
-    "Regress": inference.regress,
-    "MultiInference": inference.multi_inference,
-    "GetModelMetadata": inference.metadata,
-}
 
 
 class GrpcApi:
+    """Answers for `service`, from `start` to `stop`."""
+
     def __init__(self, service: Service) -> None:
         self._service, options = service, service.options
         self._credentials = read_credentials(options.ssl_config_file)
         threads = options.grpc_max_threads + SPARE_THREADS
-        self._pool = ThreadPoolExecutor(threads, "bbtf-grpc")
-        self._server = grpc.server(
-            self._pool, options=_channel_arguments(options), maximum_concurrent_rpcs=threads + MAX_WAITING_CALLS
-        )
+        pool, arguments = ThreadPoolExecutor(threads, "bbtf-grpc"), _channel_arguments(options)
+        self._server = grpc.server(pool, options=arguments, maximum_concurrent_rpcs=threads + MAX_WAITING_CALLS)
         self._health = health.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         for described in _SERVICES:
@@ -57,10 +47,6 @@ class GrpcApi:
                 self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
         names = [described.full_name for described in _SERVICES]
         reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], self._server)
-        self._predict: grpc_calls.Method | None = None
-        if grpc_calls.is_supported():
-            on_call = partial(Prediction, service, self._pool)
-            self._predict = grpc_calls.Method(self._server, f"/{names[0]}/Predict", on_call)
 
     def start(self) -> int:
         """Gives the port."""
@@ -70,12 +56,10 @@ class GrpcApi:
             if path := options.grpc_socket_path:
                 with socket.socket(socket.AF_UNIX) as probe:
                     if probe.connect_ex(path) == 0:  # gRPC would take the path from its owner.
-                        raise InputError(f"can't listen on {path}: the socket is in use")
+                        raise cannot_listen(path)
                 self._listen(f"unix:{path}")
         finally:
             self._server.start()  # Only a server that has started gives its port back when it is stopped.
-        if self._predict:
-            self._predict.expect_call()
         return port
 
     def stop(self, grace: float) -> threading.Event:
@@ -90,54 +74,29 @@ class GrpcApi:
             return self._server.add_insecure_port(address)
         except RuntimeError:
             tls = ", or the TLS key and certificate are bad" if self._credentials else ""
-            raise InputError(f"can't listen on {address}: it is in use or not this machine's{tls}") from None
+            raise cannot_listen(address, tls) from None
 
     def _handler(self, method: Any) -> grpc.RpcMethodHandler:
-        request_type, answer = GetMessageClass(method.input_type), self._answerer(method.name)
-        name, service = method.name, self._service
+        request_type, api, service = GetMessageClass(method.input_type), method.name, self._service
 
         # Messages are parsed here, not by gRPC, which would do it on the one thread that serves every connection.
         def handle(data: bytes, context: Any) -> bytes:
             deadline = time.monotonic() + context.time_remaining()
             try:
-                request = inference.parse(request_type, data)
-                spec = _model_spec(request)
-                with Ticket(service, name, "GRPC", spec.name):
-                    return answer(spec, request, deadline).SerializeToString()
+                request = request_type.FromString(data)
+                with service.admitted(api, "GRPC", model_spec(request).name):
+                    return service.answer(api, request, deadline).SerializeToString()
+            except DecodeError:
+                return context.abort(grpc.StatusCode.INVALID_ARGUMENT, f"the request is not a {request_type.__name__}")
             except ServingError as error:
-                context.set_code(error.code)
-                context.set_details(str(error))
-                return b""
+                return context.abort(error.code, str(error))
 
         return grpc.unary_unary_rpc_method_handler(handle)
-
-    def _answerer(self, method: str) -> Callable[[Any, Any, float], Any]:
-        service, registry = self._service, self._service.registry
-
-        def infer(spec: Any, request: Any, deadline: float) -> Any:
-            return _INFERENCE[method](registry.find(spec), request, deadline)
-
-        def status(spec: Any, request: Any, deadline: float) -> Any:
-            return registry.status(request)
-
-        def reload(spec: Any, request: Any, deadline: float) -> Any:
-            service.reload(request.config)
-            return model_management_pb2.ReloadConfigResponse(status={})
-
-        return {"GetModelStatus": status, "HandleReloadConfigRequest": reload}.get(method, infer)
-
-
-def _model_spec(request: Any) -> Any:
-    """MultiInference has its first task's, and a config reload has none."""
-    if hasattr(request, "model_spec"):
-        return request.model_spec
-    tasks = getattr(request, "tasks", None)
-    return tasks[0].model_spec if tasks else model_pb2.ModelSpec()
 
 
 def _channel_arguments(options: Options) -> list[tuple[str, int | str]]:
     arguments: dict[str, int | str] = {
-        "grpc.so_reuseport": 0,  # Or a second server would share the port without a word.
+        "grpc.so_reuseport": 0,  # Or a second server would silently share the port.
         "grpc.max_receive_message_length": options.max_request_bytes,
     }
     for pair in filter(None, options.grpc_channel_arguments.split(",")):

@@ -1,6 +1,8 @@
 """TF Serving's REST API, on aiohttp. The event loop only moves bytes: parsing and inference run on threads."""
 
 import asyncio
+import gzip
+import io
 import json
 import re
 import threading
@@ -10,18 +12,19 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from urllib.parse import unquote
 
-import numpy as np
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from google.protobuf import json_format
 from grpc import StatusCode
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from tensorflow_serving.apis import classification_pb2, get_model_metadata_pb2, get_model_status_pb2, model_pb2
+from tensorflow_serving.apis.classification_pb2 import ClassificationRequest
+from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataRequest
+from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest
+from tensorflow_serving.apis.model_pb2 import ModelSpec
 
-from bbtf.errors import InputError
-from bbtf.serving import inference, rest_json
-from bbtf.serving.service import Service, Ticket
-from bbtf.serving.status import ServingError, invalid, too_late
+from bbtf.serving.protocol import rest_json
+from bbtf.serving.service import Service
+from bbtf.serving.status import ServingError, cannot_listen, invalid, too_late
 
 _PATH = re.compile(
     r"/v1/models/(?P<name>[^/:]+)(/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
@@ -57,6 +60,8 @@ _CORS = {
 
 
 class RestApi:
+    """Answers for `service`, from `start` to `stop`."""
+
     def __init__(self, service: Service) -> None:
         self._service, self._options = service, service.options
         self._pool = ThreadPoolExecutor(self._options.grpc_max_threads, "bbtf-rest")
@@ -87,13 +92,12 @@ class RestApi:
         try:
             await web.TCPSite(self._runner, self._options.host, port).start()
         except OSError:
-            address = self._options.address(port)
-            raise InputError(f"can't listen on {address}: it is in use or not this machine's") from None
+            raise cannot_listen(self._options.address(port)) from None
         return self._runner.addresses[0][1]
 
     async def _handle(self, request: web.Request) -> web.Response:
         headers = {"X-Content-Type-Options": "nosniff", **(_CORS if self._options.rest_api_enable_cors_support else {})}
-        if self._service.metrics and request.path == self._service.metrics_path:
+        if request.path == self._service.metrics_path:
             headers["Content-Type"] = CONTENT_TYPE_PLAIN_0_0_4
             return web.Response(body=self._service.metrics.render(), headers=headers)
         if request.method == "OPTIONS" and self._options.rest_api_enable_cors_support:
@@ -108,7 +112,7 @@ class RestApi:
         api, spec = _route(request.method, request.rel_url.raw_path)
         seconds = self._options.rest_api_timeout_in_ms / 1000
         deadline = time.monotonic() + seconds
-        with Ticket(self._service, api, "REST", spec.name):
+        with self._service.admitted(api, "REST", spec.name):
             try:
                 async with asyncio.timeout(seconds):
                     body = await self._read(request)
@@ -128,16 +132,16 @@ class RestApi:
         raise invalid(f"the body is larger than --max_request_bytes, {self._options.max_request_bytes:,}")
 
     def _call(self, api: str, spec: Any, body: bytes, encoding: str, deadline: float) -> str:
-        registry, limit = self._service.registry, self._options.max_request_bytes
+        service, limit = self._service, self._options.max_request_bytes
         if api == "GetModelStatus":
-            return json.dumps(_as_json(registry.status(get_model_status_pb2.GetModelStatusRequest(model_spec=spec))))
-        servable = registry.find(spec)
+            return json.dumps(_as_json(service.answer(api, GetModelStatusRequest(model_spec=spec), deadline)))
         if api == "GetModelMetadata":
-            asked = get_model_metadata_pb2.GetModelMetadataRequest(metadata_field=["signature_def"])
-            reply = _as_json(inference.metadata(servable, asked, deadline))
+            request = GetModelMetadataRequest(model_spec=spec, metadata_field=["signature_def"])
+            reply = _as_json(service.answer(api, request, deadline))
             del reply["metadata"]["signature_def"]["@type"]
             return json.dumps(reply)
 
+        servable = service.registry.find(spec)
         document = rest_json.parse(_unpack(body, encoding, limit), limit)
         signature = servable.signature(document["signature_name"])
         if api == "Predict":
@@ -146,16 +150,10 @@ class RestApi:
             outputs = servable.run(signature, inputs, deadline)
             return json.dumps(rest_json.write_outputs(outputs, as_rows="instances" in document))
 
-        # A RegressionRequest has the same fields.
-        request = classification_pb2.ClassificationRequest(model_spec={"signature_name": signature.name})
+        spec.signature_name = signature.name
+        request = ClassificationRequest(model_spec=spec)  # A RegressionRequest has the same fields.
         rest_json.read_examples(document, request.input)
-        if api == "Regress":
-            rows = inference.regress(servable, request, deadline).result.regressions
-            return json.dumps({"results": _numbers([row.value for row in rows])})
-        rows = inference.classify(servable, request, deadline).result.classifications
-        scores = _numbers([[entry.score for entry in row.classes] for row in rows])
-        labels = [[entry.label for entry in row.classes] for row in rows]
-        return json.dumps({"results": [list(zip(*row, strict=True)) for row in zip(labels, scores, strict=True)]})
+        return json.dumps({"results": rest_json.write_result(service.answer(api, request, deadline).result)})
 
 
 def _route(method: str, path: str) -> tuple[str, Any]:
@@ -164,7 +162,7 @@ def _route(method: str, path: str) -> tuple[str, Any]:
     if not match or (method, match["action"]) not in _APIS:
         code = StatusCode.INVALID_ARGUMENT if path.startswith("/v1/") else StatusCode.NOT_FOUND
         raise ServingError(code, f"Malformed request: {method} {path}")
-    spec = model_pb2.ModelSpec(name=_unquote(match["name"]))
+    spec = ModelSpec(name=_unquote(match["name"]))
     if match["version"]:
         spec.version.value = int(match["version"])
     elif match["label"]:
@@ -181,15 +179,12 @@ def _unpack(body: bytes, encoding: str, limit: int) -> bytes:
         return body
     if encoding != "gzip":
         raise invalid(f"Content-Encoding must be gzip, not {encoding!r}")
-    unpacker = zlib.decompressobj(wbits=16 + zlib.MAX_WBITS)
     try:
-        body = unpacker.decompress(body, limit + 1)
-    except zlib.error:
-        raise invalid("the body is not gzip") from None
+        body = gzip.open(io.BytesIO(body)).read(limit + 1)  # noqa: SIM115
+    except (OSError, EOFError, zlib.error):
+        raise invalid("the body is not gzip, or it broke off") from None
     if len(body) > limit:
         raise invalid(f"the unpacked body is larger than --max_request_bytes, {limit:,}")
-    if not unpacker.eof:
-        raise invalid("the gzip body broke off")
     return body
 
 
@@ -197,7 +192,3 @@ def _as_json(message: Any) -> dict[str, Any]:
     return json_format.MessageToDict(
         message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
     )
-
-
-def _numbers(values: list[Any]) -> list[Any]:
-    return rest_json.write_tensor("results", np.array(values, np.float32))

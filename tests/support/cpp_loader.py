@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from bbtf.runs.checks import check
+from bbtf.serving.models.saved_model import SavedModel
+
 Call = tuple[dict[str, np.ndarray], list[str]]
 """The arrays to feed, by tensor name, and the names of the tensors to fetch."""
 
@@ -51,17 +54,25 @@ class _Output(ctypes.Structure):
 
 @functools.cache
 def _library() -> Any:
-    for path in sorted(Path(tf.sysconfig.get_lib()).glob("libtensorflow_cc.*")):
-        library = ctypes.CDLL(str(path))
-        for name, (result, *arguments) in _FUNCTIONS.items():
-            function = getattr(library, name)
-            function.restype, function.argtypes = result, arguments
-        return library
-    return None
+    library = ctypes.CDLL(str(min(Path(tf.sysconfig.get_lib()).glob("libtensorflow_cc.*"))))
+    for name, (result, *arguments) in _FUNCTIONS.items():
+        function = getattr(library, name)
+        function.restype, function.argtypes = result, arguments
+    return library
 
 
-def is_available() -> bool:
-    return _library() is not None
+def assert_serves(path: Path) -> None:
+    """Every signature passes `export`'s check, and answers in the C++ loader as it does in bbtf's."""
+    model, samples = SavedModel(str(path)), check(path)
+    signatures = model.signatures.values()
+    calls = [({s.feeds[key]: x for key, x in samples[s.name].items()}, list(s.fetches.values())) for s in signatures]
+    for signature, found in zip(signatures, run(path, b"", calls), strict=True):
+        expected = model.run(signature, tuple(signature.fetches), samples[signature.name])
+        for ours, theirs in zip(expected.values(), found, strict=True):
+            if ours.dtype.hasobject:
+                np.testing.assert_array_equal(ours, theirs)
+            else:
+                np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-4)
 
 
 def run(path: Path, config: bytes, calls: list[Call]) -> list[list[np.ndarray]]:

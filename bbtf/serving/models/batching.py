@@ -4,22 +4,22 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import accumulate
+from queue import SimpleQueue
 
-import numpy as np
 from grpc import StatusCode
 
+from bbtf.serving.protocol.tensors import Tensors, join, rows_of, size_of
 from bbtf.serving.status import ServingError, check_deadline, invalid
-from bbtf.serving.tensors import Tensors, size_of
 
 Function = Callable[[Tensors], Tensors]
-Answer = Tensors | Exception
-Done = Callable[[Answer], None]
-"""Gets a request's answer, once, on another thread. It must not raise."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class BatchSettings:
+    """The fields of TF Serving's BatchingParameters, and a limit on the reply."""
+
     max_batch_size: int = 1024
     batch_timeout_micros: int = 4000
     """How long after one batch the next may wait for that batch's callers to come back."""
@@ -32,31 +32,30 @@ class BatchSettings:
 
 @dataclass(eq=False, slots=True)
 class _Task:
-    kind: object
-    """Only tasks of equal kinds share a batch. One of kind None runs alone and unpadded."""
+    key: object
+    """Only tasks with equal keys share a batch. With None, a task runs alone and unpadded."""
     function: Function
     inputs: Tensors
     rows: int
     deadline: float
-    done: Done
+    answer: SimpleQueue[Tensors | Exception] = field(default_factory=SimpleQueue)
 
 
 class Batcher:
-    """Its threads end when nothing refers to it any more."""
+    """A queue and threads, as `settings` describes. The threads end when nothing refers to it any more."""
 
     def __init__(self, settings: BatchSettings) -> None:
         self._settings = settings
         self._pool = ThreadPoolExecutor(settings.num_batch_threads, "bbtf-batch")
-        self._lock = threading.Lock()
-        self._filled = threading.Condition(self._lock)
+        self._lock = threading.Condition()
         self._queue: list[_Task] = []
         self._queued_rows = 0
         self._idle_threads = settings.num_batch_threads
         self._expected_callers = 0
         self._expected_until = 0.0
 
-    def submit(self, key: object, function: Function, inputs: Tensors, deadline: float, done: Done) -> None:
-        """Either raises, or has `done` called with `function(inputs)`. Equal keys must mean the same function."""
+    def run(self, key: object, function: Function, inputs: Tensors, deadline: float) -> Tensors:
+        """Waits for `function(inputs)`. Equal keys must mean the same function."""
         counts = {array.shape[:1] for array in inputs.values()}
         if len(counts) > 1 or () in counts:
             shapes = {name: list(array.shape) for name, array in inputs.items()}
@@ -64,44 +63,33 @@ class Batcher:
         rows, size = counts.pop()[0] if counts else 0, self._settings.max_batch_size
         if self._queued_rows + min(rows, size) > self._settings.max_enqueued_batches * size:
             raise ServingError(StatusCode.UNAVAILABLE, "the batching queue is full; try again later")
-        task = _Task((key, _row_shapes(inputs)) if rows else None, function, inputs, rows, deadline, done)
+        key = (key, _row_shapes(inputs)) if rows else None
         if rows <= size:
-            self._enqueue(task)
-        else:
-            self._enqueue_piece(task, [], 0)
+            return self._wait_for(_Task(key, function, inputs, rows, deadline))
+        # A large request queues one piece at a time, so that other callers get their turns in between.
+        answers: list[Tensors] = []
+        room = self._settings.max_reply_bytes
+        for start in range(0, rows, size):
+            count = min(size, rows - start)
+            answers.append(self._wait_for(_Task(key, function, rows_of(inputs, start, start + count), count, deadline)))
+            if not _has_rows(answers[-1], count) or _row_shapes(answers[-1]) != _row_shapes(answers[0]):
+                return self._wait_for(_Task(None, function, inputs, rows, deadline))  # The pieces can't be joined.
+            if (room := room - sum(map(size_of, answers[-1].values()))) < 0:
+                raise invalid(f"the reply would be over {self._settings.max_reply_bytes:,} bytes; send fewer rows")
+        return join(answers)
 
-    def _enqueue_piece(self, whole: _Task, answers: list[Tensors], size: int) -> None:
-        """A large request queues one piece at a time, so that other callers get their turns in between."""
-        start = len(answers) * self._settings.max_batch_size
-        stop = min(start + self._settings.max_batch_size, whole.rows)
-
-        def done(answer: Answer) -> None:
-            if isinstance(answer, Exception):
-                return whole.done(answer)
-            answers.append(answer)
-            if not _has_rows(answer, stop - start) or _row_shapes(answer) != _row_shapes(answers[0]):
-                whole.kind = None  # The pieces couldn't be joined.
-                self._enqueue(whole)
-            elif (total := size + sum(map(size_of, answer.values()))) > (most := self._settings.max_reply_bytes):
-                whole.done(invalid(f"the reply would be larger than {most:,} bytes; send fewer rows"))
-            elif stop < whole.rows:
-                self._enqueue_piece(whole, answers, total)
-            else:
-                whole.done(_join(answers))
-
-        piece = _slice(whole.inputs, start, stop)
-        self._enqueue(_Task(whole.kind, whole.function, piece, stop - start, whole.deadline, done))
-
-    def _enqueue(self, task: _Task) -> None:
+    def _wait_for(self, task: _Task) -> Tensors:
         with self._lock:
             self._queue.append(task)
             self._queued_rows += task.rows
             if self._is_filled():
-                self._filled.notify_all()
-            if not self._idle_threads:
-                return
-            self._idle_threads -= 1
-        self._pool.submit(self._work)
+                self._lock.notify_all()
+            if self._idle_threads:
+                self._idle_threads -= 1
+                self._pool.submit(self._work)
+        if isinstance(answer := task.answer.get(), Exception):
+            raise answer
+        return answer
 
     def _is_filled(self) -> bool:
         return len(self._queue) >= self._expected_callers or self._queued_rows >= self._settings.max_batch_size
@@ -113,23 +101,23 @@ class Batcher:
                 self._expected_callers = len(batch) + len(self._queue)
                 self._expected_until = time.monotonic() + self._settings.batch_timeout_micros / 1e6
             for task, answer in zip(batch, answers, strict=True):
-                task.done(answer)
+                task.answer.put(answer)
 
     def _take_batch(self) -> list[_Task]:
-        """The oldest task, and those of its kind that fit. With none, the thread counts as idle again."""
+        """The oldest task, and those with its key that fit. With none, the thread counts as idle again."""
         with self._lock:
             if self._queue:
                 # Under load, running the moment that the model is free makes batches of two or three, which cost far
                 # more a row than a batch of thirty. So wait briefly for as many callers as there were a moment ago.
                 until = min(self._expected_until, (time.monotonic() + self._queue[0].deadline) / 2)
-                self._filled.wait_for(self._is_filled, until - time.monotonic())
+                self._lock.wait_for(self._is_filled, until - time.monotonic())
             if not self._queue:
                 self._idle_threads += 1
                 return []
             first, *others = self._queue
             batch, rows, self._queue = [first], first.rows, []
             for task in others:
-                if task.kind and task.kind == first.kind and rows + task.rows <= self._settings.max_batch_size:
+                if task.key and task.key == first.key and rows + task.rows <= self._settings.max_batch_size:
                     batch.append(task)
                     rows += task.rows
                 else:
@@ -137,8 +125,8 @@ class Batcher:
             self._queued_rows -= rows
             return batch
 
-    def _answer(self, batch: list[_Task]) -> list[Answer]:
-        """If a batch fails or holds an overdue task, halves it until the fault has one owner."""
+    def _answer(self, batch: list[_Task]) -> list[Tensors | Exception]:
+        """If a batch fails or holds an overdue task, halves it until only the task at fault fails."""
         try:
             check_deadline(min(task.deadline for task in batch))
             return list(self._run_together(batch))
@@ -150,18 +138,14 @@ class Batcher:
     def _run_together(self, batch: list[_Task]) -> list[Tensors]:
         first, rows = batch[0], sum(task.rows for task in batch)
         padded = next((size for size in self._settings.allowed_batch_sizes if size >= rows), rows)
-        if first.rows == padded or not first.kind:
+        if first.rows == padded or not first.key:
             return [first.function(first.inputs)]
-        outputs = first.function(
-            _join([task.inputs for task in batch] + [_slice(first.inputs, 0, 1)] * (padded - rows))
-        )
-        if not _has_rows(outputs, padded):  # Nothing says whose these outputs are.
+        padding = [rows_of(first.inputs, 0, 1)] * (padded - rows)
+        outputs = first.function(join([task.inputs for task in batch] + padding))
+        if not _has_rows(outputs, padded):  # The outputs can't be split by caller.
             return [task.function(task.inputs) for task in batch]
-        answers, start = [], 0
-        for task in batch:
-            answers.append(_slice(outputs, start, start + task.rows))
-            start += task.rows
-        return answers
+        ends = accumulate(task.rows for task in batch)
+        return [rows_of(outputs, end - task.rows, end) for task, end in zip(batch, ends, strict=True)]
 
 
 def _has_rows(arrays: Tensors, rows: int) -> bool:
@@ -170,11 +154,3 @@ def _has_rows(arrays: Tensors, rows: int) -> bool:
 
 def _row_shapes(arrays: Tensors) -> dict[str, tuple[int, ...]]:
     return {name: array.shape[1:] for name, array in arrays.items()}
-
-
-def _slice(arrays: Tensors, start: int, stop: int) -> Tensors:
-    return {name: array[start:stop] for name, array in arrays.items()}
-
-
-def _join(parts: list[Tensors]) -> Tensors:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

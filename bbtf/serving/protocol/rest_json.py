@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 from grpc import StatusCode
 
-from bbtf.serving import tensors
-from bbtf.serving.model import Signature
+from bbtf.serving.models.saved_model import Signature
+from bbtf.serving.protocol import tensors
+from bbtf.serving.protocol.tensors import MAX_RANK, Tensors
 from bbtf.serving.status import ServingError, invalid
-from bbtf.serving.tensors import MAX_RANK, Tensors
 
-MAX_NESTING = 64
 BYTES_A_VALUE = 16
 """A parsed value takes far more memory than its text, so a body may hold one for each 16 bytes of the size limit."""
 
@@ -23,23 +22,15 @@ _LITERALS: dict[str, set[type]] = {"f": {int, float}, "i": {int}, "u": {int}, "b
 def parse(body: bytes, max_bytes: int) -> dict[str, Any]:
     if sum(map(body.count, (b",", b"[", b"{"))) > (most := max_bytes // BYTES_A_VALUE):
         raise invalid(f"the body holds more than {most:,} values; send fewer rows or raise --max_request_bytes")
-    if _nesting(body) > MAX_NESTING:
-        raise invalid(f"the JSON is nested more than {MAX_NESTING} deep")
     try:
         document = json.loads(body.decode())
+    except RecursionError:
+        raise invalid("the JSON is nested too deeply") from None
     except ValueError as error:
         raise invalid(f"the body is not JSON: {error}") from None
     if not isinstance(document, dict) or not isinstance(document.setdefault("signature_name", ""), str):
         raise invalid("the body must be a JSON object, and its signature_name a string")
     return document
-
-
-def _nesting(body: bytes) -> int:
-    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = np.frombuffer(unescaped.translate(None, bytes(set(range(256)) - set(b'"[]{}'))), np.uint8)
-    brackets = marks[~np.logical_xor.accumulate(marks == ord('"'))]
-    steps = np.isin(brackets, list(b"[{")).view(np.int8) - np.isin(brackets, list(b"]}")).view(np.int8)
-    return int(steps.cumsum(dtype=np.int32).max(initial=0))
 
 
 def read_inputs(document: dict[str, Any], signature: Signature) -> Tensors:
@@ -59,7 +50,7 @@ def read_inputs(document: dict[str, Any], signature: Signature) -> Tensors:
         raise invalid(f"every instance must have the inputs {sorted(rows[0])}")
     try:
         return {name: _read_tensor(name, [row[name] for row in rows], signature) for name in rows[0]}
-    except ServingError as error:  # In this form upstream gives 400 for unsupported types too.
+    except ServingError as error:  # In this form TF Serving gives 400 for unsupported types too.
         raise invalid(str(error)) from None
 
 
@@ -132,8 +123,8 @@ def write_outputs(outputs: Tensors, *, as_rows: bool) -> dict[str, Any]:
 def write_tensor(name: str, array: np.ndarray) -> Any:
     if not _is_supported(array.dtype):
         raise invalid(f"output {name!r} is {array.dtype}, which JSON can't carry")
-    if array.dtype == np.float32:  # By way of its shortest text, or 0.1 would be written as 0.10000000149011612.
-        return array.astype(str).astype(np.float64).tolist()
+    if array.dtype == np.float32:
+        return _write_floats(array)
     if not array.dtype.hasobject:
         return array.tolist()
     try:
@@ -141,6 +132,22 @@ def write_tensor(name: str, array: np.ndarray) -> Any:
     except UnicodeDecodeError:
         raise invalid(f"output {name!r} is not text; only outputs named *_bytes are written as base64") from None
     return np.array(values, object).reshape(array.shape).tolist()
+
+
+def write_result(result: Any) -> list[Any]:
+    """The result of a Classify or Regress request."""
+    if hasattr(result, "regressions"):
+        return _write_floats([row.value for row in result.regressions])
+    rows = [row.classes for row in result.classifications]
+    scores = _write_floats([[entry.score for entry in row] for row in rows])
+    return [
+        [(entry.label, score) for entry, score in zip(*pair, strict=True)] for pair in zip(rows, scores, strict=True)
+    ]
+
+
+def _write_floats(values: Any) -> list[Any]:
+    """By way of their shortest text, or a float32 of 0.1 would be written as 0.10000000149011612."""
+    return np.asarray(values, np.float32).astype(str).astype(np.float64).tolist()
 
 
 def read_examples(document: dict[str, Any], into: Any) -> None:

@@ -55,6 +55,14 @@ def size_of(array: np.ndarray) -> int:
     return array.nbytes + (sum(map(len, array.flat)) if array.dtype.hasobject else 0)
 
 
+def rows_of(arrays: Tensors, start: int, stop: int) -> Tensors:
+    return {name: array[start:stop] for name, array in arrays.items()}
+
+
+def join(parts: list[Tensors]) -> Tensors:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
 def shape_of(proto: Any) -> list[int]:
     shape = [dim.size for dim in proto.tensor_shape.dim[: MAX_RANK + 1]]
     if len(shape) > MAX_RANK:

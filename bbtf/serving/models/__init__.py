@@ -1,0 +1,1 @@
+"""The models that a server holds: loading, versions and batching."""

@@ -1,0 +1,1 @@
+"""The wire formats of TF Serving: gRPC, REST and tensors."""
