@@ -14,6 +14,8 @@ def start_tensorflow() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     if "tensorflow" not in sys.modules:
         os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")  # Or TensorFlow imports Keras 3, and matplotlib with it.
+        if sys.platform != "win32":  # Linking symbols on first use halves the time that its libraries take to load.
+            sys.setdlopenflags(os.RTLD_LAZY)
         stderr, hidden = os.dup(2), [name for name in UNNEEDED if name not in sys.modules]
         sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
         gc.disable()  # Modules live to the end, and searching them for garbage would take a third of a short command.
