@@ -1,3 +1,3 @@
-from bbtf.cli import main
+from bbtf.cli import program
 
-raise SystemExit(main())
+program()

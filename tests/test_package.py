@@ -49,4 +49,6 @@ def test_the_wheel_holds_every_file_and_the_command(tmp_path):
     )
     with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
-        assert b"bbtf = bbtf.cli:main" in wheel.read(next(name for name in wheel.namelist() if "entry_points" in name))
+        assert b"bbtf = bbtf.cli:program" in wheel.read(
+            next(name for name in wheel.namelist() if "entry_points" in name)
+        )

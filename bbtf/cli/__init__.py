@@ -4,6 +4,7 @@ Those modules import the rest of bbtf inside `run`, so that `--help` answers at 
 """
 
 import argparse
+import atexit
 import importlib
 import logging
 import os
@@ -47,3 +48,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("bbtf: interrupted", file=sys.stderr)
         return 130  # Likewise for SIGINT.
     return 0
+
+
+def program() -> None:
+    """`main` as a whole process. It ends after the other exit handlers, without tearing down TensorFlow's modules."""
+    status = 1
+
+    def leave() -> None:
+        sys.stdout.flush()
+        os._exit(status)
+
+    atexit.register(leave)
+    try:
+        status = main()
+    except SystemExit as stop:  # How argparse ends.
+        status = int(stop.code or 0)
+    sys.exit(status)
