@@ -8,6 +8,7 @@ from bbtf.layers.engineered import Pairwise, Pick, SortColumns
 from bbtf.layers.inputs.categories import Categories, SameCategory
 from bbtf.layers.inputs.columns import Encode, Impute, Reduce, SameNumber
 from bbtf.layers.inputs.dates import Dates
+from bbtf.layers.inputs.ngrams import Ngrams
 from bbtf.layers.inputs.text import Texts
 from bbtf.layers.kernel import KernelHead
 from bbtf.layers.ladder import Combinator, Rung
@@ -36,6 +37,7 @@ __all__ = [
     "Layer",
     "Memberships",
     "Mlp",
+    "Ngrams",
     "Pairwise",
     "PatchPool",
     "Pick",

@@ -9,6 +9,7 @@ from bbtf.models.kernel_ridge import KernelRidge
 from bbtf.models.ladder import Ladder, LadderNetwork
 from bbtf.models.linear import LinearSvm, Logistic, Majority
 from bbtf.models.network import Mlp, Network
+from bbtf.models.ngrams import NgramSvm
 from bbtf.models.pseudo_label import PseudoLabel, PseudoLabelNetwork
 from bbtf.models.sae import Sae, SupervisedAutoencoder
 from bbtf.models.self_training import SelfTraining
@@ -33,6 +34,7 @@ __all__ = [
     "Majority",
     "Mlp",
     "Network",
+    "NgramSvm",
     "PseudoLabel",
     "PseudoLabelNetwork",
     "Sae",

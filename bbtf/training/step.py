@@ -41,8 +41,8 @@ class Settings(pydantic.BaseModel):
 class Step(Settings):
     """Settings that fit to a Keras layer."""
 
-    takes: ClassVar[Literal["vectors", "images", "anything"]] = "vectors"
-    """Images are flattened for a step that takes vectors."""
+    takes: ClassVar[Literal["vectors", "images", "anything", "inputs"]] = "vectors"
+    """Images are flattened for a step that takes vectors. One that takes the raw inputs comes first in its chain."""
     uses_labels: ClassVar[bool] = True
     """A step that doesn't is given the pool alone, and is fitted once for all folds."""
     random: ClassVar[bool] = True

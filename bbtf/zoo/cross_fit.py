@@ -35,7 +35,7 @@ class CrossFit:
 
 def features_of(recipe: Recipe, problem: Problem, context: Context) -> Problem:
     """The rows as the recipe's classifier gets them."""
-    if not any(isinstance(step, Columns) for step in recipe.features[:1]):
+    if not isinstance(recipe.steps[0], Columns) and recipe.steps[0].takes != "inputs":
         problem = problem.after(Columns(), context=context)
     claims = [3 if isinstance(step, Schedule) else 2 * step.lengthy for step in recipe.steps]
     for index, (name, step) in enumerate(list(recipe.parts().items())[:-1]):

@@ -41,6 +41,8 @@ class Recipe(Settings):
 
     @property
     def input(self) -> str:
+        if isinstance(self.classifier, models.NgramSvm):
+            return "text"
         return "images" if any(step.takes == "images" for step in self.steps) else "vectors"
 
     def parts(self) -> dict[str, Step]:

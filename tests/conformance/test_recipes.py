@@ -1,6 +1,7 @@
 """What every recipe promises. The TOML files beside this one list the recipes, with settings that keep them quick."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import bbtf
@@ -26,6 +27,27 @@ def rays(rows, seed):
     return (sources @ np.linalg.qr(np.random.default_rng(0).standard_normal((12, 12)))[0]).astype("f4"), y
 
 
+def phrases(rows, seed):
+    """One word of each text tells its class."""
+    rng, y = np.random.default_rng(seed), np.arange(rows) % 3
+    filler = ["my", "the", "please", "today", "again", "café", "why", "is", "late", "new", "还没有", "help"]
+    topics = [["card", "cards"], ["refund", "refunded"], ["transfer", "transfers"]]
+    texts = [" ".join(rng.permutation([*rng.choice(filler, 6), rng.choice(topics[k])])) for k in y]
+    return pd.DataFrame({"text": texts}), y
+
+
+def raw(x):
+    if isinstance(x, pd.DataFrame):
+        return Rows(np.zeros((len(x), 0), "f4"), {"text": pd.Categorical(x.text)})
+    return Rows(x)
+
+
+def extreme(x):
+    if isinstance(x, pd.DataFrame):
+        return pd.DataFrame({"text": ["", None, "🙂", "long " * 10_000]})
+    return np.stack([np.full_like(x[0], value) for value in (0, 1e6, -1e30)])
+
+
 def test_every_recipe_is_listed(quick):
     assert sorted(quick) == sorted(RECIPES)
 
@@ -34,7 +56,7 @@ def test_every_recipe_is_listed(quick):
 def test_recipe(name, quick, tmp_path):
     recipe = RECIPES[name].recipe
     assert Recipe.from_json(recipe.to_json()) == recipe
-    make = stripes if recipe.input == "images" else rays
+    make = {"images": stripes, "text": phrases, "vectors": rays}[recipe.input]
     (x, y), (pool, _), (test, truth) = make(45, 0), make(600, 1), make(90, 2)
     model, twin = (bbtf.Classifier(name, settings=quick[name], seed=3).fit(x, y, unlabeled=pool) for _ in range(2))
     probabilities = model.predict_proba(test)
@@ -44,16 +66,18 @@ def test_recipe(name, quick, tmp_path):
 
     order = np.random.default_rng(0).permutation(len(test))
     for rows in (order[:1], order[:7], order):
-        np.testing.assert_allclose(model.predict_proba(test[rows]), probabilities[rows], atol=1e-4, err_msg="its batch")
+        np.testing.assert_allclose(
+            model.predict_proba(test.take(rows, axis=0)), probabilities[rows], atol=1e-4, err_msg="its batch"
+        )
 
-    extremes = model.predict_proba(np.stack([np.full_like(test[0], value) for value in (0, 1e6, -1e30)]))
+    extremes = model.predict_proba(extreme(test))
     np.testing.assert_allclose(extremes.sum(1), 1, atol=1e-4, err_msg="extreme rows")
 
     model.save(tmp_path / "run")
     np.testing.assert_allclose(bbtf.load(tmp_path / "run").predict_proba(test), probabilities, atol=1e-5)
     exported = Runner.open(tmp_path / "run")
-    chosen, served = exported.answer(Rows(test))
+    chosen, served = exported.answer(raw(test))
     np.testing.assert_allclose(served, probabilities, atol=1e-4)
     np.testing.assert_array_equal(chosen, model.predict(test))
-    np.testing.assert_allclose(exported.answer(Rows(test[:1]))[1], probabilities[:1], atol=1e-4)
-    np.testing.assert_allclose(exported.embed(Rows(test)), model.transform(test), atol=1e-3, rtol=1e-3)
+    np.testing.assert_allclose(exported.answer(raw(test[:1]))[1], probabilities[:1], atol=1e-4)
+    np.testing.assert_allclose(exported.embed(raw(test)), model.transform(test), atol=1e-3, rtol=1e-3)

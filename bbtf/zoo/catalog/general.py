@@ -13,6 +13,7 @@ RECIPES: dict[str, Entry] = {
     "majority": Entry("Always answers with the most common class.", chain(into=m.Majority())),
     "logistic": Entry("Logistic regression.", chain(f.Standardize(scale="auto"), into=m.Logistic())),
     "linear-svm": Entry("A linear L2-SVM.", chain(f.Standardize(scale="auto"), into=m.LinearSvm())),
+    "ngram-svm": Entry("A linear L2-SVM on the TF-IDF of words and runs of characters.", chain(into=m.NgramSvm())),
     "mlp": Entry("A network trained on the labeled rows, after PCA.", chain(f.Pca(), into=m.Mlp())),
     "zca-mlp": Entry(
         "ZCA whitening under a network of one hidden layer; for three, set hidden=512,512,512.",
