@@ -13,11 +13,14 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from bbtf.data import ReadOptions, from_arrays
+from bbtf.data.cells.dates import iso, parse_dates
 from bbtf.data.cells.spelling import respell, tidy
 from bbtf.errors import InputError
 from bbtf.features import Columns
-from bbtf.layers.inputs.dates import CALENDAR, calendar, parse
+from bbtf.layers import Reduce
+from bbtf.layers.inputs.dates import CALENDAR, Dates, calendar
 from bbtf.layers.inputs.text import terms
+from bbtf.layers.inputs.unicode import composed
 from bbtf.training import Context, Problem
 
 
@@ -54,9 +57,16 @@ def test_missing_numbers_get_the_mean_and_one_indicator_for_each_pattern():
     assert fitted(frame, indicators=1).names[5:] == ("tick:missing",)
 
 
-def test_infinity_counts_as_missing():
-    layer = fitted(np.array([[1.0], [3.0]])).chain[0]
-    np.testing.assert_array_equal(layer({"features": tf.constant([[np.inf], [-np.inf], [np.nan]])}), [[2]] * 3)
+def test_infinity_is_refused_by_its_column():
+    layer = fitted(pd.DataFrame({"a": [1.5, 2.5], "b": [1.0, 3.0]})).chain[0]
+    np.testing.assert_array_equal(layer({"features": tf.constant([[0, np.nan]])}), [[0, 2]])
+    wide = Reduce([], layer.impute, layer.column_names, sizes=(2, 1))
+    wide.holding(2, -np.ones(2), np.ones(2), np.zeros((2, 1)), np.zeros(1), np.zeros(2))
+    for encode in (layer, tf.function(layer), tf.function(wide)):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="column `b` is infinite"):
+            encode({"features": tf.constant([[0, 0], [0, -np.inf]])})
+    with pytest.raises(tf.errors.InvalidArgumentError, match="`features` is infinite"):
+        fitted(np.ones((4, 2, 2))).chain[0]({"features": tf.fill([1, 2, 2], np.inf)})
 
 
 KNOWN = ["red", "Dark Blue", "Köln", "Straße", "東京", "007", "1.10", "3", "Aa", "AA", ""]
@@ -74,7 +84,7 @@ def test_categories_are_one_hot(colors):
 
 def test_a_served_category_matches_as_the_reader_would_spell_it(colors):
     cells = [" red ", "RED", "dark  blue", "Dark\xa0Blue", "KÖLN", unicodedata.normalize("NFD", "Köln"), "STRASSE"]
-    cells += ["7", "1.1", "3.0", "3,00", "03", "Aa", "AA", "aa", "green", " ", "東京", "京都"]
+    cells += ["7", "1.1", "3.0", "3,00", "03", "Aa", "AA", "aa", "green", " ", "東京", "京都", "Red."]
     spelled = respell((tidy(cell.strip()) for cell in cells), colors.schema.strings[0].spellings)
     expected = [[name == f"c={value}" for name in colors.names] for value in spelled]
     np.testing.assert_array_equal(served(colors, c=cells), expected)
@@ -116,6 +126,10 @@ def test_columns_that_share_values_are_compared():
         fitted(words, equal=[("asker", "nobody")])
 
 
+def parse(cells, day_first=None):
+    return Dates(["d"], 0, 0, read_as=[("d", day_first)]).days({"d": tf.constant(cells)})[:, 0]
+
+
 @given(st.datetimes(dt.datetime(1, 1, 2), dt.datetime(9999, 12, 30)), st.integers(-1439, 1439))
 def test_dates_agree_with_python(moment, minutes):
     moment = moment.replace(microsecond=0)
@@ -129,10 +143,65 @@ def test_dates_agree_with_python(moment, minutes):
     assert parts["hour"] == pytest.approx(moment.hour + moment.minute / 60 + moment.second / 3600, abs=1e-5)
 
 
-def test_what_is_no_date_is_missing():
-    cells = ["", "soon", "2023-02-29", "1900-02-29", "2024-04-31", "2024-13-01", "2024-01-00", "01/02/2024", "20240101"]
-    cells += ["2024-01-01T24:00:00", "2024-01-01T10:61:00", "2024-01-01T10", "2024-01-01 and more", "2024-1-1"]
-    assert np.isnan(parse(tf.constant(cells))).all()
+SPELLED = {
+    "1970-03-04": ["04/03/70", "4 Mar 70", "4-mar-70", "March 4th, 1970", "Wed, 04 Mar 1970", "4.3.1970", "1970/3/4"],
+    "2024-01-03": ["20240103", "45294", "03JAN2024", "3 January 24", "2024-01-03Z", "3/1/24 12:00 AM"],
+    "2024-01-03T08:00:00": [
+        *(f"2024-01-03 10:00{zone}" for zone in (" GMT+2", " UTC+02:00", "+02", "+0200", "+02:00[Africa/Cairo]")),
+        *("2024-01-03T07:30:00.25-00:30", "20240103T080000Z", "2024-01-03T08", "2024-01-02 11:00\u202fPM GMT-9"),
+        *("Wed Jan 03 2024 09:00:00 GMT+0100 (CET)", "45294.3333333", "2024-01-03 12:00 p.m. +04"),
+    ],
+}
+
+
+@pytest.mark.parametrize(("expected", "cells"), SPELLED.items())
+def test_the_reader_and_the_graph_read_each_layout_alike(expected, cells):
+    assert iso(parse_dates(cells, True)) == [expected] * len(cells)
+    np.testing.assert_array_equal(parse(cells, True), np.repeat(parse([expected]), len(cells)))
+
+
+def test_a_date_must_show_an_order_that_training_did_not():
+    cells, expected = ["13/01/2024", "01/13/2024", "2/2/2024", "1.2.2024"], ["2024-01-13"] * 2
+    np.testing.assert_array_equal(parse(cells), parse([*expected, "2024-02-02", "2024-02-01"]))
+    np.testing.assert_array_equal(parse(["01/02/2024"], False), parse(["2024-01-02"]))
+    assert np.isnan(parse(["", " NA ", "null"])).all()
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("soon", "2023-02-29", "1900-02-29", "2024-04-31", "2024-13-01", "2024-01-00", "01/02/2024", "2024", "12"),
+        *("2024-01-01T24:00:00", "2024-01-01T10:61:00", "2024-01-01 and more", "2024-01-01 10:00 EST", "1 Marsh 2024"),
+        *("2024-01-01 13:00 PM", "2024-01-01 10:00+25:00", "2024-01-011", "2024-01-01-5", "1 2 2024"),
+    ],
+)
+def test_what_is_no_date_is_refused(cell):
+    assert np.isnat(parse_dates([cell], None)).all()
+    with pytest.raises(tf.errors.InvalidArgumentError, match="column `d`"):
+        parse(["2024-01-01", cell])
+
+
+LETTERS = "aeAéệḋᾷἂかが한하\u09cc\u1112\u1161\u11ab\u0301\u0323\u0302\u0307\u0345\u3099\u212b\u0958\0"
+
+
+@given(st.lists(st.text(LETTERS, max_size=6)))
+def test_every_unicode_spelling_gives_one_text(texts):
+    forms = [texts, *([unicodedata.normalize(form, text) for text in texts] for form in ("NFC", "NFD"))]
+    given, nfc, nfd = ([text.decode() for text in composed(tf.constant(own, tf.string)).numpy()] for own in forms)
+    assert given == nfc == nfd
+    assert [unicodedata.normalize("NFC", text) for text in given] == forms[1]
+
+
+def test_ordinary_text_is_composed_as_nfc():
+    texts = ["Crème brûlée", "Tiếng Việt", "한국어 텍스트", "がぎぐ パン", "ἐν ἀρχῇ", "Ёлка й", "ascii", ""]
+    found = tf.function(composed)(tf.constant([unicodedata.normalize("NFD", text) for text in texts]))
+    assert [text.decode() for text in found.numpy()] == texts
+
+
+def test_decomposed_text_is_encoded_as_training_read_it():
+    texts = ["le café est très bon", "un café déjà froid", "très déçu du café"] * 4
+    problem = fitted(pd.DataFrame({"t": texts}), {"t": "text"})
+    np.testing.assert_array_equal(served(problem, t=[unicodedata.normalize("NFD", text) for text in texts]), problem.x)
 
 
 def test_date_columns_give_their_gap_and_only_what_varies():
@@ -144,8 +213,8 @@ def test_date_columns_give_their_gap_and_only_what_varies():
     np.testing.assert_array_equal(found["end:missing"], end.isna())
     np.testing.assert_array_equal(found["start"].diff()[1:], 1)
     assert "start:hour" not in found
-    garbage, blank = served(problem, start=["2024-01-05"] * 2, end=["next week", ""]).to_numpy()
-    np.testing.assert_array_equal(garbage, blank)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="column `end`"):
+        served(problem, start=["2024-01-05"], end=["next week"])
 
 
 def test_terms():
@@ -187,15 +256,15 @@ def test_the_style_of_a_text(mixed):
 
 @given(st.lists(st.binary(max_size=30) | st.text(max_size=30).map(str.encode), min_size=1, max_size=3))
 def test_any_bytes_give_finite_numbers_whatever_the_batch(mixed, cells):
-    together = served(mixed, c=cells, d=cells, q=cells, a=cells[::-1]).to_numpy()
+    together = served(mixed, c=cells, d=[""] * len(cells), q=cells, a=cells[::-1]).to_numpy()
     assert np.isfinite(together).all()
-    np.testing.assert_allclose(served(mixed, c=cells[:1], d=cells[:1], q=cells[:1], a=cells[-1:]), together[:1], 1e-5)
+    np.testing.assert_allclose(served(mixed, c=cells[:1], d=[""], q=cells[:1], a=cells[-1:]), together[:1], 1e-5)
 
 
 @pytest.mark.parametrize("kind", ["category", "date", "text"])
 def test_a_string_column_that_is_all_missing(kind):
     problem = fitted(pd.DataFrame({"x": [0.5, 1.5, 2.0], "s": [None] * 3}), {"s": kind})
-    assert np.isfinite(served(problem, s=["2024-01-01", "word"]).to_numpy()).all()
+    assert np.isfinite(served(problem, s=["2024-01-01", "NA"]).to_numpy()).all()
     assert not np.ptp(problem.x[:, 1:], axis=0).any()
 
 

@@ -1,6 +1,6 @@
 """Files and frames to rows and labels. Nothing here imports TensorFlow.
 
-A source is opened as a `Matrix` or a `Table` (sources.py). Training infers a `Schema` from the tables (kinds.py).
+A source is opened as a `Matrix` or a `Table` (formats/). Training infers a `Schema` from the tables (kinds.py).
 Training and prediction then turn cells into `Rows` by that schema with the same code (convert.py).
 Numbers that don't fit in memory are mapped from a temporary file (spool.py).
 """

@@ -2,22 +2,24 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
-from bbtf.data.cells import dates
-from bbtf.data.cells import numbers as cells
-from bbtf.data.convert import read_dates, read_texts
+from bbtf.data.cells.dates import shows_day_first
+from bbtf.data.cells.numbers import parse_numbers
+from bbtf.data.convert import read_dates
 from bbtf.data.kinds import Finding, infer
-from bbtf.data.matching import layouts_of, match_names, match_positions
+from bbtf.data.matching import feature_names, layouts_of, match_names, match_positions, require_columns
 from bbtf.data.names import input_names, is_counter_name, is_id_name, is_saved_index, listed, name_key
 from bbtf.data.options import ReadOptions
+from bbtf.data.parts import Part, load
+from bbtf.data.rows import Rows
 from bbtf.data.schema import Schema, StringColumn, StringKind
-from bbtf.data.spool import Spool
-from bbtf.data.table import Part, Table
+from bbtf.data.sources import Opened
+from bbtf.data.table import Table
 from bbtf.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -25,35 +27,18 @@ log = logging.getLogger(__name__)
 _STRING_KINDS = ("category", "date", "text")
 
 
-def load(table: Table, positions: dict[str, int], numeric: Sequence[int], spool: Spool) -> Part:
-    wanted, batches = set(positions.values()), []
-
-    def matrices() -> Iterator[np.ndarray]:
-        for batch in table.read(numeric):
-            others = {at: column for at, column in batch.others.items() if at in wanted}
-            batches.append(replace(batch, numbers=np.empty(0), others=others))
-            yield batch.numbers
-
-    kept = spool.keep(matrices())
-    return Part(
-        table, positions, [replace(batch, numbers=numbers) for batch, numbers in zip(batches, kept, strict=True)]
-    )
-
-
 class Columns:
     """The columns of the first labeled table, with the options spelled as that table spells them."""
 
-    def __init__(self, table: Table, options: ReadOptions, spool: Spool, *, labeled: bool) -> None:
-        self.table, self.options, self.spool = table, options, spool
+    def __init__(self, table: Table, options: ReadOptions, has_labels: bool) -> None:
+        self.table, self.options = table, options
         self.names = list(table.names[: table.real_width])
-        self.label = self._find_label() if labeled else None
+        self.label = self._find_label() if has_labels else None
         self.id, self.group, self.time = (
             name and table.finder.require(name, flag)
             for name, flag in ((options.id, "--id"), (options.group, "--group"), (options.time, "--time"))
         )
-        self.kinds = {
-            table.names[position]: "category" for position in table.categorical if table.names[position] != self.label
-        }
+        self.kinds = {table.names[at]: "category" for at in table.categorical if table.names[at] != self.label}
         self.kinds |= {table.finder.require(name, "--kind"): kind for name, kind in options.kinds.items()}
         self.dropped = {name: "saved index" for name in self.names if is_saved_index(name) and name not in self.kinds}
         self.dropped |= {table.finder.require(name, "--ignore"): "ignored" for name in options.ignore}
@@ -82,43 +67,40 @@ class Columns:
             )
         return label
 
-    def load(self, table: Table) -> Part | None:
-        """None if the columns can't be matched before it is known which of them are features."""
-        if table.named and self.table.named:
-            positions = match_names(table, [*self.features, self.label, self.id, self.group, self.time])
-        elif table is self.table:
-            positions = {name: position for position, name in enumerate(self.names)}
-        elif not (positions := match_positions(table, layouts_of(self.names, self.features, self.label), self.label)):
-            return None
+    def read(self, sources: Sequence[Opened]) -> tuple[Schema, dict[int, Part]]:
+        """The schema, and by their index the tables that it was inferred from. The others need it to be matched."""
+        tables = {index: source for index, source in enumerate(sources) if isinstance(source, Table)}
+        positions = {index: found for index, table in tables.items() if (found := self._positions(table))}
         # An id needs all its digits, which float32 doesn't keep.
-        plain = [name for name in self.features if not is_id_name(name) and not is_counter_name(name)]
-        return self._load(table, positions, [name for name in plain if self.kinds.get(name, "number") == "number"])
-
-    def _load(self, table: Table, positions: dict[str, int], numeric: Sequence[str]) -> Part:
-        return load(table, positions, [positions[name] for name in numeric if name in positions], self.spool)
-
-    def _find_kinds(self, parts: Sequence[Part]) -> dict[str, Finding]:
-        def find(name: str, kind: str | None) -> Finding:
-            finding = infer(name, [part for part in parts if name in part.positions], kind)
-            if finding.kind == "id" and not self.table.droppable:
-                return find(name, "category" if cells.plain_numbers(parts[0].column(name), ".") is None else "number")
-            return finding
-
-        found = {name: find(name, self.kinds.get(name)) for name in self.features}
-        # A column that began as numbers and turned out to be strings has lost its spelling, so it is read again.
-        strings = [name for name in found if found[name].kind in _STRING_KINDS]
-        numbers = [name for name in found if found[name].kind in ("number", "empty")]
-        again: dict[str, str] = {}
+        numeric = [name for name in self.features if not is_id_name(name) and not is_counter_name(name)]
+        numeric = [name for name in numeric if self.kinds.get(name, "number") == "number"]
+        measured = [name for name in (*self.features, self.time) if self.kinds.get(name or "", "number") == "number"]
+        marks = {at: tables[at].marks([own[name] for name in measured if name in own]) for at, own in positions.items()}
+        style = next((own.shown for own in marks.values() if own.shown), None) or marks[0].style()
+        decimals = {index: own.style(style).decimal_in(tables[index].separator) for index, own in marks.items()}
+        parts = load([Part(tables[index], positions[index], decimals[index]) for index in positions], numeric)
+        if not len(parts[0]):
+            raise InputError(f"{self.table.name} has no rows.")
+        schema = replace(self._infer([part for part in parts if len(part)]), number_style=style)
         for part in parts:
-            if lost := [name for name in strings if any(part.positions.get(name) in b.slots for b in part.batches)]:
-                part.batches.clear()
-                part.batches = self._load(part.table, part.positions, numbers).batches
-                again |= {name: found[name].kind for name in lost}
-        return found | {name: find(name, kind) for name, kind in again.items()}
+            require_columns(part.table, part.positions, feature_names(schema))
+        return schema, dict(zip(positions, parts, strict=True))
 
-    def infer(self, parts: Sequence[Part]) -> Schema:
+    def _positions(self, table: Table) -> dict[str, int]:
+        if table.named and self.table.named:
+            return match_names(table, [*self.features, self.label, self.id, self.group, self.time])
+        if table is self.table:
+            return {name: position for position, name in enumerate(self.names)}
+        return match_positions(table, layouts_of(self.names, self.features, self.label), self.label)
+
+    def _infer(self, parts: Sequence[Part]) -> Schema:
         found = {}
-        for name, finding in self._find_kinds([part for part in parts if len(part)]).items():
+        for name in self.features:
+            own = [part for part in parts if name in part.positions]
+            finding = infer(name, own, self.kinds.get(name))
+            if finding.kind == "id" and self.table.is_array:
+                is_text = own[0].is_text(name) and parse_numbers(own[0].column(name), ".")[1].any()
+                finding = infer(name, own, "category" if is_text else "number")
             if finding.kind == "id" and self.id is None and is_id_name(name):
                 self.id = name
             elif finding.kind == "id" or (finding.kind == "empty" and name in self.unnamed):
@@ -133,6 +115,7 @@ class Columns:
             )
         numbers = tuple(name for name, finding in found.items() if finding.kind not in _STRING_KINDS)
         others = {*found, self.label, self.id, self.group}
+        forced = {name for name, kind in self.kinds.items() if kind in ("number", "boolean", "date")}
         return Schema(
             shape=(len(numbers),),
             numbers=numbers if self.table.named else None,
@@ -144,11 +127,7 @@ class Columns:
             columns=tuple(self.names),
             unused=tuple(name for name in self.names if name not in others),
             booleans=tuple(name for name in numbers if found[name].kind == "boolean"),
-            lenient=tuple(
-                name
-                for name in found
-                if found[name].kind == "empty" or self.kinds.get(name) in ("number", "boolean", "date")
-            ),
+            lenient=tuple(name for name in found if found[name].kind == "empty" or name in forced),
             unlabeled_value=self.options.unlabeled_value,
         )
 
@@ -159,28 +138,10 @@ class Columns:
         shared = shown.pop() if len(shown) == 1 else None
         columns = []
         for (name, finding), safe in zip(strings.items(), input_names(strings), strict=True):
-            orders = (self._day_first(), finding.day_first, shared) if finding.kind == "date" else ()
+            orders = (self.options.day_first, finding.day_first, shared) if finding.kind == "date" else ()
             day_first = next((order for order in orders if order is not None), None)
             columns.append(StringColumn(name, cast(StringKind, finding.kind), safe, finding.spellings, day_first))
         return tuple(columns)
-
-    def _day_first(self) -> bool | None:
-        return None if self.options.date_order is None else self.options.date_order == "day-first"
-
-    def read_times(self, parts: Sequence[Part]) -> None:
-        """Sets `Part.times`: numbers as they are, and dates as seconds."""
-        if (name := self.time) is None:
-            return
-        timed = [part for part in parts if name in part.positions and len(part)]
-        day_first = self._day_first()
-        for part in timed:
-            part.times, unread = cells.parse_numbers(part.column(name), part.table.decimal)
-            if unread.any():
-                if day_first is None:
-                    day_first = dates.shows_day_first(text for other in timed for text in read_texts(other, name)[0])
-                texts, codes = read_texts(part, name)
-                parsed = read_dates(part, name, texts, codes, day_first)
-                part.times = ((parsed - np.datetime64(0, "s")) / np.timedelta64(1, "s"))[codes]
 
     def _log(self, found: dict[str, Finding]) -> None:
         lines = defaultdict(list)
@@ -194,3 +155,24 @@ class Columns:
         text = [f"  {what}: {listed(names)}" for what, names in lines.items()]
         notes = [f"  in {name}, {finding.note}" for name, finding in found.items() if finding.note]
         log.info("Columns (to change one, pass --kind COLUMN=KIND):\n%s", "\n".join(text + notes[:10]))
+
+
+def read_times(
+    parts: Sequence[Part | Rows], labeled: Sequence[np.ndarray], name: str | None, day_first: bool | None
+) -> list[np.ndarray | None]:
+    """Each part's column `name`: numbers as they are, and dates as seconds. The `labeled` rows must have one."""
+    timed = {at: part for at, part in enumerate(parts) if isinstance(part, Part) and part.is_text(name or "")}
+    found = {}
+    for index, mask in enumerate(labeled):
+        if name and (part := timed.get(index)):
+            found[index], unread = parse_numbers(part.column(name), part.decimal)
+            if unread.any():
+                if day_first is None:
+                    day_first = shows_day_first(text for other in timed.values() for text in other.texts(name)[0])
+                parsed, codes = read_dates(part, name, day_first)
+                found[index] = ((parsed - np.datetime64(0, "s")) / np.timedelta64(1, "s"))[codes]
+            if (missing := mask & np.isnan(found[index])).any():
+                raise part.refusal(name, missing, "is no time, and every labeled row needs one (--time).")
+        elif name and mask.any():
+            raise InputError(f"Every labeled file needs the column {name!r} (--time).")
+    return [found.get(index) for index in range(len(parts))]

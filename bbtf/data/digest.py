@@ -2,13 +2,11 @@
 
 import hashlib
 import json
-from collections import deque
-from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from bbtf.data.rows import Rows, TrainingData
-from bbtf.data.table import Matrix, slices
+from bbtf.data.rows import TrainingData
+from bbtf.data.table import slices
 
 
 def digest(data: TrainingData) -> str:
@@ -16,33 +14,12 @@ def digest(data: TrainingData) -> str:
     names = [data.schema.numbers, [(column.name, column.kind) for column in data.schema.strings]]
     state = hashlib.sha256(json.dumps([names, data.classes, data.y.tolist()]).encode())
     for rows in (data.labeled, data.pool):
-        for piece in _pieces(rows):
-            state.update(piece)
+        extras = [None if values is None else values.tolist() for values in (rows.groups, rows.times)]
+        numbers = hashlib.sha256()
+        for part in slices(rows.features):
+            numbers.update(np.ascontiguousarray(rows.features[part], np.float32).reshape(-1).data)
+        state.update((json.dumps([rows.features.shape, extras], default=str) + numbers.hexdigest()).encode())
+        for column in rows.strings.values():
+            codes, values = column.factorize()
+            state.update(json.dumps(values.tolist()).encode() + codes.astype(np.int64).tobytes())
     return state.hexdigest()
-
-
-def checked_rows(matrix: Matrix) -> Rows:
-    """Refuses infinities. A mapped file is hashed in the same pass, so that `digest` needn't read it again."""
-    rows = Rows(matrix.values)
-    if matrix.remap is None:  # The caller may yet change an array in memory.
-        deque(matrix.chunks(), maxlen=0)
-    else:
-        object.__setattr__(rows, "checksum", _checksum(matrix.chunks()))
-    return rows
-
-
-def _checksum(chunks: Iterable[np.ndarray]) -> str:
-    state = hashlib.sha256()
-    for chunk in chunks:
-        state.update(np.ascontiguousarray(chunk, np.float32).reshape(-1).data)
-    return state.hexdigest()
-
-
-def _pieces(rows: Rows) -> Iterator[bytes]:
-    extras = [None if values is None else values.tolist() for values in (rows.groups, rows.times)]
-    yield json.dumps([rows.features.shape, extras], default=str).encode()
-    yield (rows.checksum or _checksum(rows.features[part] for part in slices(rows.features))).encode()
-    for column in rows.strings.values():
-        codes, values = column.factorize()
-        yield json.dumps(values.tolist()).encode()
-        yield codes.astype(np.int64).tobytes()

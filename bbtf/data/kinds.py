@@ -3,18 +3,18 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from bbtf.data import limits
 from bbtf.data.cells import dates
-from bbtf.data.cells import numbers as cells
+from bbtf.data.cells.numbers import BOOLEANS, are_booleans, parse_number, parse_numbers
 from bbtf.data.cells.spelling import commonest_spellings, tidy
-from bbtf.data.convert import read_texts
+from bbtf.data.cells.text import is_missing
 from bbtf.data.names import is_counter_name, is_id_name
-from bbtf.data.table import Part
+from bbtf.data.parts import Part
 
 STORED_SPELLINGS = 100
 _SAMPLE = 1_000
@@ -33,23 +33,23 @@ class Finding:
 
 
 def infer(name: str, parts: Sequence[Part], kind: str | None = None) -> Finding:
-    """With `kind`, only what reading the column as that kind takes."""
+    """If the user gave the `kind`, this finds only its details, such as the order of day and month."""
     if kind == "text":
         return Finding(kind)
-    if all(part.positions[name] in batch.slots for part in parts for batch in part.batches):
-        return Finding(kind or _numeric_kind(name, parts))
+    if not parts[0].is_text(name):
+        return Finding(kind or _numeric_kind([part.numbers(name) for part in parts]))
     counts: Counter[str] = Counter()
     unique = True
     for part in parts:
-        texts, codes = read_texts(part, name)
+        texts, codes = part.texts(name)
         own = {text: count for text, count in zip(texts, np.bincount(codes).tolist(), strict=True) if text}
         unique &= len(own) >= 0.99 * sum(own.values())
         counts.update(own)
-    values = {text: count for text, count in counts.items() if not cells.is_missing(text)}
-    note = "" if kind is None else _loss(values, kind)
+    values = {text: count for text, count in counts.items() if not is_missing(text)}
+    note = "" if kind in (None, "category") else _describe_unread(values, kind)
     if kind is None:
         kind = _kind_of_texts(name, values, unique)
-        numbers = (cells.parse_numbers(part.column(name), part.table.decimal)[0] for part in parts)
+        numbers = (parse_numbers(part.column(name), part.decimal)[0] for part in parts)
         if kind == "number" and unique and _are_row_numbers(list(numbers)):
             kind = "id"
     if kind == "category":
@@ -57,30 +57,23 @@ def infer(name: str, parts: Sequence[Part], kind: str | None = None) -> Finding:
     return Finding(kind, day_first=dates.shows_day_first(values) if kind == "date" else None, note=note)
 
 
-def _loss(values: dict[str, int], kind: str) -> str:
-    """Describes the cells that can't be read as the kind that the user asked for."""
-    if kind == "category":
-        return ""
+def _describe_unread(values: dict[str, int], kind: str | None) -> str:
     if kind == "date":
         unread = np.isnat(dates.parse_dates(list(values), True)) & np.isnat(dates.parse_dates(list(values), False))
     else:
-        unread = np.array([cells.PARSERS[kind](text, ".") is None for text in values])
+        words = BOOLEANS if kind == "boolean" else {}
+        unread = np.array([parse_number(text) is None and text.lower() not in words for text in values])
     lost = list(itertools.compress(values, unread))
     return f"{sum(values[text] for text in lost):,} cell(s) such as {lost[0][:40]!r} count as missing" if lost else ""
 
 
-def _numeric_kind(name: str, parts: Sequence[Part]) -> str:
-    def chunks(part: Part) -> Iterator[np.ndarray]:
-        return (batch.numbers[:, batch.slots[part.positions[name]]] for batch in part.batches)
-
-    if all(np.isnan(chunk).all() for part in parts for chunk in chunks(part)):
-        return "empty"
+def _numeric_kind(columns: Sequence[np.ndarray]) -> str:
     # A look at the first rows spares nearly every column of a wide table a full pass.
-    head = next(chunks(parts[0]))[:64]
+    head = columns[0][:64]
+    if np.isnan(head).all() and all(np.isnan(column).all() for column in columns):
+        return "empty"
     like_ids = (head == np.floor(head)).all() and (head[0] >= 2**24 or len(np.unique(head)) == len(head))
-    if like_ids and _are_row_numbers([np.concatenate(list(chunks(part))) for part in parts]):
-        return "id"
-    return "number"
+    return "id" if like_ids and _are_row_numbers(columns) else "number"
 
 
 def _are_row_numbers(columns: Sequence[np.ndarray]) -> bool:
@@ -95,8 +88,8 @@ def _are_row_numbers(columns: Sequence[np.ndarray]) -> bool:
         return False
     if any(len(column) >= _FEWEST_IDS and _count_up(column) for column in columns):
         return True  # The other tables may be rows picked from a counted one, as `suggest` picks them.
-    repeats_of_a_measurement = longest**2 / (2 * (float(joined.max()) - float(joined.min()) + 1))
-    return repeats_of_a_measurement >= 10 or _count_up(np.sort(joined))
+    expected_repeats = longest**2 / (2 * (float(joined.max()) - float(joined.min()) + 1))
+    return expected_repeats >= 10 or _count_up(np.sort(joined))
 
 
 def _count_up(column: np.ndarray) -> bool:
@@ -108,13 +101,13 @@ def _count_up(column: np.ndarray) -> bool:
 def _kind_of_texts(name: str, values: dict[str, int], unique: bool) -> str:
     if not values:
         return "empty"
-    if cells.are_booleans(values):
+    if are_booleans(values):
         return "boolean"
     texts = list(values)
     sample = {text: values[text] for text in texts[:: max(1, len(texts) // _SAMPLE)]}
     if _mostly(sample, [dates.looks_like_date(text) for text in sample]):
         return "date"
-    numbers = [cells.parse_number(text) for text in sample]
+    numbers = [parse_number(text) for text in sample]
     if _mostly(sample, [number is not None for number in numbers]):
         # An id that repeats names a thing, such as a user. One with fractions is a measurement: an inner diameter.
         whole = all(number is None or number.is_integer() for number in numbers)

@@ -1,6 +1,5 @@
 """Chosen rows of a source as a CSV with an empty label column, which `read_training` takes back once it is filled."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import TextIO
@@ -11,7 +10,8 @@ import pyarrow.compute as pc
 
 from bbtf.data import limits
 from bbtf.data.cells.formulas import formula_safe
-from bbtf.data.cells.numbers import as_text, parse_number, parse_numbers
+from bbtf.data.cells.numbers import parse_number
+from bbtf.data.cells.text import as_text
 from bbtf.data.matching import feature_names, fit_source, known_names, label_position, match
 from bbtf.data.names import LABEL_NAMES, is_saved_index
 from bbtf.data.schema import Schema
@@ -54,36 +54,21 @@ def _from_matrix(matrix: Matrix, schema: Schema, places: np.ndarray) -> Sheet:
 
 
 def _from_table(table: Table, schema: Schema, places: np.ndarray) -> Sheet:
-    positions = match(table, schema)
-    if table.named and schema.time and (time := table.finder.find(schema.time)) is not None:
-        positions[schema.time] = time
-    label = label_position(table, positions, schema)
-    kept = [at for at in range(max(table.real_width, max(positions.values()) + 1)) if at != label]
-    numeric = {positions[name] for name in (*schema.number_columns(), schema.time) if name in positions}
-    numeric -= {positions[name] for name in schema.booleans}
-    cells = np.empty((len(places), len(kept)), object)
-    for indices, chosen in _gather(table, places):
-        for slot, at in enumerate(kept):
-            cells[indices, slot] = _numbers(chosen[at], table.decimal) if at in numeric else _texts(chosen[at])
-    by_position = table.named and schema.numbers is None
-    matched = {} if by_position else {at: name for name, at in positions.items()}
-    return [matched.get(at, table.names[at]) for at in kept], cells
-
-
-def _gather(table: Table, places: np.ndarray) -> list[tuple[np.ndarray, pa.RecordBatch]]:
-    """Indices into `places`, and those rows' cells. In one piece, unless a column's type changes along the table."""
-    found, start = [], 0
-    for batch in table.read(()):
-        if len(inside := np.flatnonzero((start <= places) & (places < start + len(batch)))):
-            cells = pa.record_batch({str(at): batch.others[at] for at in range(table.width)})
-            found.append((inside, cells.take(places[inside] - start)))
-        start += len(batch)
-        if start > places.max(initial=0):
-            break
-    else:
-        raise InputError(f"{table.name} has only {start:,} rows. Did it change while it was being read?")
-    alike = (zip(*run, strict=True) for _, run in itertools.groupby(found, lambda piece: piece[1].schema))
-    return [(np.concatenate(indices), pa.concat_batches(pieces)) for indices, pieces in alike]
+    part = match(table, schema)
+    label = label_position(table, part.positions, schema)
+    kept = [at for at in range(max(table.real_width, max(part.positions.values()) + 1)) if at != label]
+    numeric = {part.positions.get(name or "") for name in (*schema.plain_numbers(), schema.time)}
+    cells, start = np.empty((len(places), len(kept)), object), 0
+    for batch in table.read((), part.decimal):
+        inside = np.flatnonzero((start <= places) & (places < start + len(batch)))
+        for slot, at in enumerate(kept if len(inside) else ()):
+            chosen = batch.others[at].take(places[inside] - start)
+            cells[inside, slot] = _numbers(chosen, part.decimal) if at in numeric else _texts(chosen)
+        if (start := start + len(batch)) > places.max(initial=0):
+            by_position = table.named and schema.numbers is None
+            matched = {} if by_position else {at: name for name, at in part.positions.items()}
+            return [matched.get(at, table.names[at]) for at in kept], cells
+    raise InputError(f"{table.name} has only {start:,} rows. Did it change while it was being read?")
 
 
 def _texts(column: pa.Array) -> np.ndarray:
@@ -95,15 +80,15 @@ def _texts(column: pa.Array) -> np.ndarray:
         return np.array(["" if cell is None else str(cell) for cell in column.to_pylist()], object)
 
 
-def _numbers(column: pa.Array, decimal: str) -> np.ndarray:
+def _numbers(column: pa.Array, decimal: str) -> list[str]:
     """As they were spelled, unless that would mean something else in the new file, as 1,5 or -$5 would."""
-    texts = _texts(column)
-    if pa.types.is_boolean(column.type):
-        return _texts(column.cast(pa.uint8()))
+
+    def spell(text: str) -> str:
+        value, safe = parse_number(text, decimal), "," not in text and formula_safe(text) == text
+        if value is None or (safe and (math.isnan(value) or parse_number(text) == value)):
+            return text
+        return "" if math.isnan(value) else repr(value)
+
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-        values, unread = parse_numbers(column, decimal)
-        for index in np.flatnonzero(~unread):
-            text, value = texts[index], float(values[index])
-            if "," in text or formula_safe(text) != text or not (math.isnan(value) or parse_number(text) == value):
-                texts[index] = "" if math.isnan(value) else repr(value)
-    return texts
+        return list(map(spell, _texts(column)))
+    return _texts(column.cast(pa.uint8()) if pa.types.is_boolean(column.type) else column).tolist()

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from bbtf.data import limits
-from bbtf.data.cells.numbers import NO_VALUE_WORDS, are_booleans, distinct, parse_number
+from bbtf.data.cells.numbers import are_booleans, parse_number
 from bbtf.data.cells.spelling import commonest_spellings, respell, spelling_key, tidy
+from bbtf.data.cells.text import NO_VALUE_WORDS, distinct
 from bbtf.data.formats.frames import to_arrow
 from bbtf.data.names import listed
 from bbtf.errors import InputError
@@ -28,14 +29,14 @@ def label_texts(y: Any, name: str = "y") -> np.ndarray:
 
 
 def find_classes(
-    where: str, labels: np.ndarray, unlabeled_value: str | None, exact: bool, fold: bool
+    where: str, labels: np.ndarray, unlabeled_value: str | None, exact: bool, fold: bool = True
 ) -> tuple[str, ...]:
-    """`exact` says that the labels are classes however continuous they look. `fold` makes one class of Cat and cat."""
+    """`exact` takes the labels as they stand, even if they look continuous. Otherwise `fold` joins Cat and cat."""
     counts = Counter(labels.tolist())
     del counts[""]
     for text in _unlabeled_marks(where, list(counts), unlabeled_value):
         del counts[text]
-    classes = commonest_spellings(counts, fold=fold)
+    classes = commonest_spellings(counts, fold=fold and not exact)
     if merged := sorted(set(map(tidy, counts)) - set(map(tidy, classes))):
         log.info("%s: the label(s) %s join a commoner spelling.", where, listed(merged))
     if not classes:

@@ -9,7 +9,8 @@ CELL_LENGTH = 1_000_000
 ROW_BYTES = 16 * 2**20
 UNPACKED_BYTES = 64 * 2**30
 UNPACKED_WORKBOOK_BYTES = 2 * 2**30
-PACKING_RATIO = 500
+WORKBOOK_CELLS = 50_000_000
+PACKING_RATIO = 100
 PACKING_RATIO_FROM_BYTES = 32 * 2**20
 
 
@@ -19,7 +20,9 @@ def check(where: str, what: str, count: int, limit: int) -> None:
 
 
 def check_unpacked(name: str, packed: int, unpacked: int) -> None:
-    """The sizes may be those of the part that has been read so far."""
+    """Refuses a decompression bomb. The sizes are those of the file, or of any stretch of it."""
     check(name, "bytes or more when unpacked", unpacked, UNPACKED_BYTES)
     if unpacked > max(PACKING_RATIO_FROM_BYTES, PACKING_RATIO * packed):
-        raise InputError(f"{name} unpacks to over {PACKING_RATIO} times its size. If that is right, unpack it first.")
+        raise InputError(
+            f"{name} unpacks to over {PACKING_RATIO} times its size. If that is right, save it as plain CSV or .npy."
+        )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bbtf.data.formats.frames import open_frame
 from bbtf.data.names import LABEL_NAMES, Finder, is_saved_index, listed, name_key
+from bbtf.data.parts import Part
 from bbtf.data.rows import Rows
 from bbtf.data.schema import Schema
 from bbtf.data.sources import Opened
@@ -36,12 +37,9 @@ def fit_source(source: Opened, schema: Schema) -> Opened:
             raise InputError("These rows were not read for this model: their columns differ.")
         return source
     shape = source.values.shape
-    if shape[1:] == schema.shape and not schema.strings:
-        return source
+    # Images fit with and without an axis for their one channel.
     if [size for size in shape[1:] if size != 1] == [size for size in schema.shape if size != 1] and not schema.strings:
-        remap = source.remap
-        fitted = (len(source.values), *schema.shape)  # Images with and without an axis for their one channel.
-        return replace(source, values=source.values.reshape(fitted), remap=remap and (lambda: remap().reshape(fitted)))
+        return replace(source, values=source.values.reshape(len(source.values), *schema.shape))
     if len(shape) > 2 or len(schema.shape) > 1:
         raise InputError(f"{source.name} has rows of shape {shape[1:]}, but the labeled rows have {schema.shape}.")
     widths = [len(layout) for layout in _layouts(schema)]
@@ -50,22 +48,26 @@ def fit_source(source: Opened, schema: Schema) -> Opened:
             f"{source.name} is {shape[0]:,} by {shape[1]:,}, but rows have {shape[0]:,} columns. It looks transposed "
             "(features by rows): save its transpose, x.T."
         )
-    return open_frame(source.name, pd.DataFrame(source.values, copy=False), ())
+    return open_frame(source.name, pd.DataFrame(source.values, copy=False))
 
 
-def match(table: Table, schema: Schema) -> dict[str, int]:
-    """The position of each feature, and of the label, id and group where the table has them."""
+def match(table: Table, schema: Schema, *, training: bool = False) -> Part:
+    """Finds each feature, and the label, id and group where the table has them.
+
+    A table shows its own decimal mark only in `training`. Afterwards, a row's answer must not depend on other rows.
+    """
     features = feature_names(schema)
     if table.named and schema.numbers is not None:
-        positions = match_names(table, [*features, schema.label, schema.id_column(), schema.group])
+        positions = match_names(table, [*features, schema.label, schema.id_column(), schema.group, schema.time])
         require_columns(table, positions, features)
-        return positions
-    if not (positions := match_positions(table, _layouts(schema), schema.label)):
+    elif not (positions := match_positions(table, _layouts(schema), schema.label)):
         raise InputError(
             f"{table.name} has {table.real_width:,} columns, but the labeled rows have {len(features):,} features. "
             "Unless both sides have names, columns are matched by position."
         )
-    return positions
+    marks, style = table.marks([positions[name] for name in schema.number_columns()]), schema.number_style
+    decimal = marks.style(style).decimal_in(table.separator) if training or not style else marks.decimal(style)
+    return Part(table, positions, decimal)
 
 
 def label_position(table: Table, positions: dict[str, int], schema: Schema) -> int | None:
@@ -107,7 +109,7 @@ def match_positions(table: Table, layouts: Sequence[Sequence[str]], label: str |
         found = [at for name in LABEL_NAMES if (at := table.finder.find(name)) is not None]
         labels = {label or "label": found[0]} if found else {}
     for width in (table.real_width, table.width):
-        for apart in [extras | labels] if table.handed_back else [extras | labels, extras, {}]:
+        for apart in [extras | labels] if table.has_made_up_names else [extras | labels, extras, {}]:
             positions = [position for position in range(width) if position not in apart.values()]
             for layout in layouts:
                 if len(layout) == len(positions) and apart.keys().isdisjoint(layout):

@@ -10,6 +10,8 @@ from bbtf.data.schema import Schema
 
 @dataclass(frozen=True)
 class Rows:
+    """Some rows, as the inputs of the graph."""
+
     features: np.ndarray
     """Rows by `Schema.shape`, NaN where missing. Any numeric dtype, and possibly mapped from a file."""
     strings: dict[str, pd.Categorical] = field(default_factory=dict)
@@ -18,8 +20,6 @@ class Rows:
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
     """Numbers that rise with time, for time-ordered folds."""
-    checksum: str | None = field(default=None, init=False, compare=False)
-    """Of `features`, where reading a mapped file has already computed it. No slice or copy inherits it."""
 
     def __len__(self) -> int:
         return len(self.features)
@@ -36,6 +36,8 @@ class Rows:
 
 @dataclass(frozen=True)
 class TrainingData:
+    """The labeled rows, their classes, and the pool of unlabeled rows."""
+
     schema: Schema
     labeled: Rows
     y: np.ndarray

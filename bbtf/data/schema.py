@@ -4,6 +4,7 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from bbtf.data.cells.marks import NumberStyle
 from bbtf.data.names import stand_in_names
 
 StringKind = Literal["category", "date", "text"]
@@ -25,6 +26,8 @@ class StringColumn:
 
 @dataclass(frozen=True)
 class Schema:
+    """The columns of the training data, and how each was read."""
+
     shape: tuple[int, ...]
     """One row of the `features` input: (numeric columns,) or an image's shape."""
     numbers: tuple[str, ...] | None = None
@@ -43,6 +46,8 @@ class Schema:
     lenient: tuple[str, ...] = ()
     """The columns in which a cell that can't be read counts as missing, where it would otherwise be refused."""
     unlabeled_value: str | None = None
+    number_style: NumberStyle | None = None
+    """How training read 1.234 and 1,234. With None, each file shows its own style."""
 
     def number_columns(self) -> tuple[str, ...]:
         """`numbers`, or the stand-in names of numeric columns that had none."""
@@ -52,6 +57,9 @@ class Schema:
             return stand_in_names(math.prod(self.shape))
         others = {self.label, self.id, self.group, *self.unused, *(column.name for column in self.strings)}
         return tuple(name for name in self.columns if name not in others)
+
+    def plain_numbers(self) -> list[str]:
+        return [name for name in self.number_columns() if name not in self.booleans]
 
     def id_column(self) -> str | None:
         """A model that was trained without ids still carries a column called id through."""
@@ -63,7 +71,8 @@ class Schema:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Schema":
         strings = tuple(StringColumn(**_with_tuples(column)) for column in stored["strings"])
-        return cls(**{**_with_tuples(stored), "strings": strings})
+        style = NumberStyle(**stored["number_style"]) if stored.get("number_style") else None
+        return cls(**{**_with_tuples(stored), "strings": strings, "number_style": style})
 
 
 def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:

@@ -1,21 +1,19 @@
 """Opens whatever the user passed, by its type or its file name."""
 
-import math
 import os
-import re
 from collections.abc import Collection
-from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from bbtf.data import limits
+from bbtf.data.formats.arrays import open_array, open_numpy
 from bbtf.data.formats.delimited import open_delimited
-from bbtf.data.formats.files import reading, unpacked, unpacked_size
-from bbtf.data.formats.frames import open_frame, open_parquet
-from bbtf.data.names import listed
+from bbtf.data.formats.files import reading
+from bbtf.data.formats.frames import open_frame
+from bbtf.data.formats.parquet import open_parquet
+from bbtf.data.formats.workbooks import open_workbook
 from bbtf.data.rows import Rows
 from bbtf.data.table import Matrix, Table
 from bbtf.errors import InputError
@@ -34,7 +32,7 @@ def open_source(source: Source, known: Collection[str] = (), name: str = "the da
         return open_frame(name, source, known)
     if isinstance(source, str | os.PathLike):
         return _open_file(Path(source), known)
-    return _open_array(name, source)
+    return open_array(name, source)
 
 
 def _open_file(path: Path, known: Collection[str]) -> Table | Matrix:
@@ -46,78 +44,11 @@ def _open_file(path: Path, known: Collection[str]) -> Table | Matrix:
         raise InputError(f"{path} is empty.")
     suffix = path.suffix.lower()
     if suffix in (".npy", ".npz"):
-        return _open_numpy(path)
+        return open_numpy(path)
     if suffix in (".parquet", ".pq"):
         return open_parquet(path)
     if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-        from bbtf.data.formats.workbooks import open_workbook
-
         return open_workbook(path, known)
     if suffix in (".pkl", ".pickle", ".joblib", ".json", ".jsonl", ".h5", ".mat", ".feather"):
         raise InputError(f"{path}: {suffix} files are not read. Save it as CSV, Parquet, xlsx, .npy or .npz.")
-    return open_delimited(str(path), partial(unpacked, path), size, known)
-
-
-def _open_numpy(path: Path) -> Matrix:
-    load = partial(np.load, path, mmap_mode="r", allow_pickle=False)
-    with reading(path, MemoryError):
-        try:
-            if path.suffix.lower() == ".npz":
-                matrix = _open_archive(path)
-            else:
-                matrix = Matrix(str(path), np.asanyarray(load()), remap=load)
-        except ValueError as error:
-            if isinstance(error, InputError) or not re.search("pickle|Python objects", str(error)):
-                raise
-            raise InputError(
-                f"{path} holds pickled objects, or is no NumPy file. Pickles can run code, so they are never read: "
-                "save numbers with .astype(float) and labels with .astype(str)."
-            ) from error
-    _check_array(str(path), matrix.values)
-    return matrix
-
-
-def _open_archive(path: Path) -> Matrix:
-    unpacked_size(path)
-    with np.load(path, allow_pickle=False) as stored:
-        keys = {key.lower(): key for key in stored.files}
-        if "x" not in keys and len(keys) != 1:
-            raise InputError(f"{path} holds {listed(stored.files)}, but needs x, and y if it is labeled.")
-        labels = np.asarray(stored[keys["y"]]) if {"x", "y"} <= keys.keys() else None
-        return Matrix(str(path), np.asarray(stored[keys.get("x", stored.files[0])]), labels)
-
-
-def _open_array(name: str, source: Any) -> Table | Matrix:
-    if hasattr(source, "toarray"):
-        raise InputError(f"{name} is a sparse matrix, and sparse input is not supported. Pass .toarray().")
-    try:
-        values = np.asanyarray(source)
-    except ValueError as error:
-        raise InputError(f"The rows of {name} differ in length.") from error
-    if np.ma.isMaskedArray(values):
-        values = np.ma.filled(values.astype(np.float64), np.nan)
-    if values.dtype.names:
-        return open_frame(name, pd.DataFrame(values), ())
-    if values.dtype.kind in "OUS" and values.ndim == 2:
-        cells = np.where(pd.isna(values), np.nan, values) if values.dtype.kind == "O" else np.array(source, object)
-        if any(isinstance(cell, str | bytes) for cell in cells.flat):
-            return open_frame(name, pd.DataFrame(cells), ())
-        values = cells.astype(np.float64)
-    _check_array(name, values)
-    return Matrix(name, values)
-
-
-def _check_array(name: str, values: np.ndarray) -> None:
-    if values.dtype.kind == "c":
-        raise InputError(f"Complex data not supported: {name} has the type {values.dtype}.")
-    if not 2 <= values.ndim <= 4:
-        raise InputError(
-            f"{name} has the shape {values.shape}, but must be rows by columns, or rows of images. "
-            "Reshape your data: x.reshape(1, -1) for one row, x.reshape(-1, 1) for one column."
-        )
-    if values.dtype.kind not in "biuf":
-        raise InputError(f"{name} must hold numbers, not {values.dtype}. For other columns, use a table.")
-    if math.prod(values.shape[1:]) == 0:
-        raise InputError(f"{name} has 0 feature(s) (shape={values.shape}) while a minimum of 1 is required.")
-    if values.ndim == 2:
-        limits.check(f"{name} (is it transposed?)", "columns", values.shape[1], limits.COLUMNS)
+    return open_delimited(path, known)

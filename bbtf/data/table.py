@@ -1,21 +1,20 @@
 """The two forms that every source is opened as: a table of cells, or an array of numbers."""
 
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from bbtf.data.cells.formulas import unguarded
-from bbtf.data.cells.numbers import as_text, is_numeric, to_float32
+from bbtf.data.cells.marks import Marks
+from bbtf.data.cells.numbers import plain_numbers, to_float32
+from bbtf.data.cells.text import distinct
 from bbtf.data.names import Finder, is_saved_index, is_stand_in, stand_in_names
 from bbtf.errors import InputError
 
-BATCH_CELLS = 2**22
-BATCH_ROWS = 2**16
-INFINITE = "the value is infinite, or too large for float32. Replace it, or leave it out as a missing value."
+BATCH_CELLS, BATCH_ROWS = 2**22, 2**16
 
 
 def batch_rows(width: int) -> int:
@@ -28,6 +27,17 @@ def slices(values: np.ndarray) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, len(values), step))
 
 
+def refuse_infinity(values: np.ndarray, where: Callable[[int, int], str]) -> None:
+    """`where` describes a cell, given its row and column in `values`."""
+    for rows in slices(values) if values.dtype.kind == "f" else ():
+        if (infinite := np.isinf(to_float32(values[rows]))).any():
+            row, column = np.argwhere(infinite.reshape(len(infinite), -1))[0]
+            raise InputError(
+                f"{where(rows.start + row, column)}: the value is infinite, or too large for float32. "
+                "Replace it, or leave it out as a missing value."
+            )
+
+
 @dataclass(frozen=True)
 class Batch:
     """Consecutive rows of a table. Columns of plain numbers share one matrix, which keeps wide tables quick."""
@@ -38,21 +48,17 @@ class Batch:
     others: dict[int, pa.Array]
     rows: np.ndarray
     """Each row's number as the user would count it."""
-    taken: np.ndarray | slice = field(default_factory=lambda: slice(None))
-    """Which rows of `numbers` are this batch's. The halves of a split batch share the matrix, which may be on disk."""
+
+    @classmethod
+    def of(cls, columns: list[pa.Array], numeric: Sequence[int], decimal: str, rows: np.ndarray) -> "Batch":
+        """Those of the `numeric` columns that hold only plain numbers go into the matrix."""
+        floats = {at: values for at in numeric if (values := plain_numbers(columns[at], decimal)) is not None}
+        matrix = to_float32(np.array(list(floats.values()))).reshape(len(floats), len(rows)).T
+        others = {at: column for at, column in enumerate(columns) if at not in floats}
+        return cls(matrix, {at: slot for slot, at in enumerate(floats)}, others, rows)
 
     def __len__(self) -> int:
         return len(self.rows)
-
-    def column(self, position: int) -> pa.Array:
-        if position in self.others:
-            return self.others[position]
-        return pa.array(self.numbers[self.taken, self.slots[position]])
-
-    def where(self, mask: np.ndarray) -> "Batch":
-        others = {position: column.filter(mask) for position, column in self.others.items()}
-        taken = np.arange(len(self.numbers))[self.taken][mask]
-        return Batch(self.numbers, self.slots, others, self.rows[mask], taken)
 
 
 @dataclass(frozen=True)
@@ -60,15 +66,17 @@ class Table:
     name: str
     header: tuple[str, ...] | None
     width: int
-    read: Callable[[Collection[int]], Iterator[Batch]]
-    """Reads from the start. Of the columns passed, those that hold plain numbers may come as `Batch.numbers`."""
-    decimal: str = "."
+    read: Callable[[Sequence[int], str], Iterator[Batch]]
+    """Reads from the start, given the columns that may come as `Batch.numbers`, and the decimal mark."""
+    sample: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    """The text cells of the first rows, by column."""
+    separator: str = ""
     ends_blank: bool = False
     """Whether the first rows all end in a separator. `real_width` looks at the rest."""
-    categorical: frozenset[int] = frozenset()
+    categorical: Collection[int] = ()
     """The columns that the source itself declares to be categories."""
-    droppable: bool = True
-    """False for an array in a table's clothes, whose columns are all features."""
+    is_array: bool = False
+    """All of an array's columns are features, even one that looks like an id."""
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -85,7 +93,7 @@ class Table:
         return names != [str(number) for number in range(len(names))]
 
     @cached_property
-    def handed_back(self) -> bool:
+    def has_made_up_names(self) -> bool:
         """Whether the header is the one that `write_for_labeling` gives to columns that had no names."""
         return [name for name in self.names if not is_stand_in(name) and not is_saved_index(name)] == ["label"]
 
@@ -99,64 +107,13 @@ class Table:
         last = self.width - 1
         if not self.ends_blank or (self.header and self.header[last]):
             return self.width
-        filled = (pc.any(pc.not_equal(as_text(batch.others[last]), "")).as_py() for batch in self.read(range(last)))
-        return self.width if any(filled) else last
+        return self.width if any(any(distinct(batch.others[last])[0]) for batch in self.read((), ".")) else last
 
-    def where(self, row: int, position: int) -> str:
-        column = position + 1 if self.header is None else repr(self.names[position])
-        return f"{self.name}, row {row}, column {column}"
-
-
-@dataclass
-class Part:
-    """Rows of a table, and where in it each of the schema's columns is."""
-
-    table: Table
-    positions: dict[str, int]
-    batches: list[Batch]
-    times: np.ndarray | None = None
-
-    def __len__(self) -> int:
-        return sum(map(len, self.batches))
-
-    def column(self, name: str) -> pa.Array:
-        """As numbers if every batch has them in one type, and otherwise as text."""
-        chunks = [batch.column(self.positions[name]) for batch in self.batches]
-        try:
-            if len({chunk.type for chunk in chunks}) > 1:
-                chunks = [as_text(chunk) for chunk in chunks]
-            if is_numeric(chunks[0]) or chunks[0].type == pa.bool_():
-                return pa.concat_arrays(chunks)
-            if pa.types.is_string(chunks[0].type):  # Its offsets would overflow at 2 GB.
-                chunks = [chunk.cast(pa.large_string()) for chunk in chunks]
-            return as_text(pa.concat_arrays(chunks))
-        except pa.ArrowException as error:
-            raise InputError(
-                f"{self.table.name}, column {name!r}: cells of the type {chunks[0].type} can't be read. "
-                "Give each value a column of its own, or pass --ignore."
-            ) from error
-
-    def split(self, mask: np.ndarray) -> tuple["Part", "Part"]:
-        """The rows that `mask` marks, and the others. This part is emptied, to free its memory."""
-        sides = [
-            (side, replace(self, batches=[], times=None if self.times is None else self.times[side]))
-            for side in (mask, ~mask)
-        ]
-        start = 0
-        while self.batches:
-            batch = self.batches.pop(0)
-            for side, part in sides:
-                if (chosen := side[start : start + len(batch)]).any():
-                    part.batches.append(batch if chosen.all() else batch.where(chosen))
-            start += len(batch)
-        return sides[0][1], sides[1][1]
-
-    def refusal(self, name: str, wrong: np.ndarray, problem: str) -> InputError:
-        """The error for the first cell that `wrong` marks."""
-        index = int(np.argmax(wrong))
-        row = np.concatenate([batch.rows for batch in self.batches])[index]
-        cell = as_text(self.column(name)[index : index + 1])[0].as_py()
-        return InputError(f"{self.table.where(row, self.positions[name])}: {cell[:60]!r} {problem}")
+    def marks(self, positions: Collection[int]) -> Marks:
+        """What the first cells of these columns show about the decimal mark."""
+        rows = max(1, 50_000 // max(len(positions), 1))
+        cells = (cell.strip() for at in positions for cell in self.sample.get(at, ())[:rows])
+        return Marks(self.name, cells, self.separator)
 
 
 @dataclass(frozen=True)
@@ -171,8 +128,6 @@ class Matrix:
     def chunks(self) -> Iterator[np.ndarray]:
         """The rows in order, once they are known to hold no infinity."""
         for rows in slices(self.values):
-            chunk = np.asarray((self.remap() if self.remap else self.values)[rows])
-            if chunk.dtype.kind == "f" and (infinite := np.isinf(to_float32(chunk))).any():
-                row, column = np.argwhere(infinite.reshape(len(chunk), -1))[0]
-                raise InputError(f"{self.name}, row {rows.start + row + 1}, column {column + 1}: {INFINITE}")
+            chunk = np.asarray((self.remap() if self.remap else self.values)[rows]).reshape(self.values[rows].shape)
+            refuse_infinity(chunk, lambda row, at: f"{self.name}, row {rows.start + row + 1}, column {at + 1}")  # noqa: B023
             yield chunk

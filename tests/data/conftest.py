@@ -39,5 +39,5 @@ def frame():
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Makes a short CSV span many blocks."""
-    monkeypatch.setattr("bbtf.data.formats.blocks.BLOCK_BYTES", 64)
-    monkeypatch.setattr("bbtf.data.formats.blocks.BLOCK_BYTES_A_COLUMN", 1)
+    monkeypatch.setattr("bbtf.data.formats.delimited.BLOCK_BYTES", 64)
+    monkeypatch.setattr("bbtf.data.formats.delimited.BLOCK_BYTES_A_COLUMN", 1)

@@ -57,7 +57,7 @@ SAVED = {
 def test_saved_csv_equals_the_frame(frame, write, save):
     path, expected = write(save(frame)), read_training([frame])
     assert digest(read_training([path])) == digest(expected)
-    [rows], [clean] = read_rows(path, expected.schema), read_rows(frame, expected.schema)
+    [rows], [clean] = read_rows(path, read_training([path]).schema), read_rows(frame, expected.schema)
     np.testing.assert_equal(rows.inputs(), clean.inputs())
     assert rows.ids.tolist() == frame["id"].tolist()
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import tracemalloc
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bbtf.data import ReadOptions, Rows, Schema, read_rows, read_training, write_predictions
+from bbtf.data import ReadOptions, Rows, Schema, StringColumn, read_rows, read_training, write_predictions
 from bbtf.errors import InputError
 
 
@@ -52,11 +53,60 @@ def test_refusals(schema, write, text, message):
         list(read_rows(write(text), schema))
 
 
-def test_the_first_telling_date_settles_the_file(write, small_blocks):
-    schema = read_training([write("day,label\n2024-01-01,a\n2024-01-02,b\n")]).schema
-    chunks = list(read_rows(write("day\n13/01/2024\n" + "01/02/2024\n" * 30), schema))
-    assert len(chunks) > 1
-    assert chunks[-1].strings["day"][-1] == "2024-02-01"
+def test_no_other_row_settles_the_order_of_day_and_month(write):
+    path, new = write("day,label\n2024-01-01,a\n2024-01-02,b\n"), write("day\n13/01/2024\n01/02/2024\n", "new.csv")
+    with pytest.raises(InputError, match=r"row 3, column 'day'.*--date-order"):
+        list(read_rows(new, read_training([path]).schema))
+    [rows] = read_rows(new, read_training([path], [], ReadOptions(date_order="day-first")).schema)
+    assert list(rows.strings["day"]) == ["2024-01-13", "2024-02-01"]
+
+
+GERMAN, GROUPED_GERMAN = "a;b;label\n1,5;1;x\n2;2;z\n", "a;b;label\n1.200,5;1;x\n2;2;z\n"
+ENGLISH, GROUPED_ENGLISH = "a,b,label\n1.5,1,x\n2,2,z\n", 'a,b,label\n"1,200.5",1,x\n2,2,z\n'
+
+
+@pytest.mark.parametrize(
+    ("training", "separator", "cell", "value"),
+    [
+        (GERMAN, ";", "8.500", 8500),
+        (GERMAN, ";", "8,500", 8.5),
+        (GERMAN, "\t", "8.500", 8500),
+        (GERMAN, ",", "8.500", 8.5),
+        (GROUPED_GERMAN, ",", "8.500", 8500),
+        ("a;b;label\n1.200.000;1;x\n2;2;z\n", ";", "8.500", 8500),
+        (ENGLISH, ",", "8,500", 8500),
+        (ENGLISH, ";", "8,500", 8.5),
+        (ENGLISH, ";", "8.500", 8.5),
+        (ENGLISH.replace(",", ";"), ";", "8,500", 8500),
+        (GROUPED_ENGLISH, ";", "8,500", 8500),
+    ],
+)
+def test_the_decimal_mark_is_that_of_training_whatever_the_other_rows(write, training, separator, cell, value):
+    schema, answers = Schema.from_json(read_training([write(training)]).schema.to_json()), []
+    for other in ("1", "1.5", "1,5", "1.200,5", "1,200.5", "NA"):
+        with suppress(InputError):
+            [rows] = read_rows(write(f'a{separator}b\n"{cell}"{separator}1\n"{other}"{separator}2\n'), schema)
+            answers.append(rows.features[0, 0])
+    assert len(answers) >= 4 and set(answers) == {value}
+
+
+def test_a_file_that_contradicts_the_decimal_mark_is_refused(write):
+    with pytest.raises(InputError, match=r"'8.500' may stand for decimals or thousands, as the training file"):
+        list(read_rows(write("a;b\n8.500;1,5\n", "new.csv"), read_training([write(ENGLISH)]).schema))
+
+
+def test_text_in_a_frame_or_sheet_follows_training_and_numbers_stay(write, tmp_path):
+    frame = pd.DataFrame({"a": ["8.500", 8.512], "b": 1.125})
+    frame.to_excel(tmp_path / "new.xlsx", index=False)
+    for source in (frame, tmp_path / "new.xlsx"):
+        [rows] = read_rows(source, read_training([write(GERMAN)]).schema)
+        np.testing.assert_allclose(rows.features, [[8500, 1.125], [8.512, 1.125]])
+
+
+@pytest.mark.parametrize("cells", [["8,5"], ["8,5", "7,25", "1,5"], ["x; y", "z; w", "u; v"]])
+def test_marks_in_a_lone_column_are_no_separators(write, cells):
+    [rows] = read_rows(write("\n".join(["a", *cells])), Schema((0,), (), (StringColumn("a", "text", "a"),)))
+    assert list(rows.strings["a"]) == cells
 
 
 def test_rows_with_every_value_missing_are_rows(write):
@@ -85,7 +135,7 @@ def test_an_array_is_passed_through_and_a_channel_axis_is_optional():
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet", ".npy"])
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr("bbtf.data.formats.blocks.BLOCK_BYTES", 2**14)
+    monkeypatch.setattr("bbtf.data.formats.delimited.BLOCK_BYTES", 2**14)
     monkeypatch.setattr("bbtf.data.formats.delimited.SAMPLE_BYTES", 2**12)
     monkeypatch.setattr("bbtf.data.table.BATCH_ROWS", 2**10)
     path, count = tmp_path / f"long{suffix}", 400_000

@@ -4,7 +4,6 @@ import gc
 import resource
 import signal
 import tracemalloc
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -20,9 +19,8 @@ def little_memory(monkeypatch, tmp_path):
     (tmp_path / "spool").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "spool"))
     monkeypatch.setattr("bbtf.data.spool.MEMORY_BYTES", 100)
-    monkeypatch.setattr("bbtf.data.spool.SEGMENT_BYTES", 2**17)
-    monkeypatch.setattr("bbtf.data.formats.blocks.BLOCK_BYTES", 2**14)
-    monkeypatch.setattr("bbtf.data.formats.blocks.BLOCK_BYTES_A_COLUMN", 1)
+    monkeypatch.setattr("bbtf.data.formats.delimited.BLOCK_BYTES", 2**14)
+    monkeypatch.setattr("bbtf.data.formats.delimited.BLOCK_BYTES_A_COLUMN", 1)
     monkeypatch.setattr("bbtf.data.formats.delimited.SAMPLE_BYTES", 2**12)
     monkeypatch.setattr("bbtf.data.table.BATCH_CELLS", 2**14)
 
@@ -75,8 +73,7 @@ def test_a_mixed_table_reads_the_same_from_disk(frame, write, request, monkeypat
     path = write(frame.to_csv(index=False))
     expected = digest(read_training([path], [path]))
     request.getfixturevalue("little_memory")
-    monkeypatch.setattr("bbtf.data.formats.blocks.BLOCK_BYTES", 256)
-    monkeypatch.setattr("bbtf.data.spool.SEGMENT_BYTES", 40)
+    monkeypatch.setattr("bbtf.data.formats.delimited.BLOCK_BYTES", 256)
     data = read_training([path], [path])
     assert isinstance(data.pool.features, np.memmap)
     assert digest(data) == expected
@@ -96,14 +93,3 @@ def test_a_full_disk_is_explained(little_memory):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limit)
         signal.signal(signal.SIGXFSZ, handler)
-
-
-def test_the_digest_of_a_mapped_pool_comes_from_the_first_pass(tmp_path):
-    pool, path = np.arange(12.0).reshape(6, 2), tmp_path / "pool.npy"
-    np.save(path, pool)
-    data = from_arrays(np.eye(2), [0, 1], path)
-    before = digest(from_arrays(np.eye(2), [0, 1], pool))
-    assert digest(data) == before != digest(replace(data, pool=replace(data.pool, features=pool + 1)))
-    np.load(path, "r+")[5, 1] = 0
-    assert digest(data) == before  # It was not read again.
-    assert digest(from_arrays(np.eye(2), [0, 1], path)) != before

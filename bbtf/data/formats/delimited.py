@@ -1,89 +1,146 @@
-"""CSV and its kin: cuts a file into blocks of whole rows, and has them parsed."""
+"""CSV and TSV. The file is cut into blocks of whole rows, which threads parse.
+
+A block's cells become one long Arrow array, and its numbers are cast together. Arrow's own CSV reader has a fixed cost
+for each column of each block, which makes it slower on wide tables.
+"""
 
 import codecs
-import logging
+import csv
+import io
+import itertools
+import os
 import re
-from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager
-from typing import IO
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
-from tqdm import tqdm
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from bbtf.data import limits
-from bbtf.data.formats.blocks import Block, BlockParser, decode
-from bbtf.data.formats.files import reading
-from bbtf.data.formats.layout import find_layout
+from bbtf.data.cells.numbers import plain_numbers, to_float32
+from bbtf.data.formats.files import read_chunks
+from bbtf.data.formats.layout import SAMPLE_ROWS, Layout, Row, find_layout, is_value, refuse_totals, usual_width
+from bbtf.data.names import name_key
 from bbtf.data.table import Batch, Table
 from bbtf.errors import InputError
 
-log = logging.getLogger(__name__)
-
-SAMPLE_BYTES = 2**18
-SAMPLE_LINES = 16
-
-Opener = Callable[[], AbstractContextManager[tuple[IO[bytes], IO[bytes]]]]
-
-
-def open_delimited(name: str, opener: Opener, size: int, known: Collection[str], separator: str | None = None) -> Table:
-    """`opener` gives the content, and the file of `size` bytes that holds it."""
-    with reading(name), opener() as (content, _):
-        sample = _sample(name, content)
-    layout = find_layout(name, decode(name, sample, 1), known, separator)
-    start = len(layout.skipped_text.encode()) + len(codecs.BOM_UTF8) * sample.startswith(codecs.BOM_UTF8)
-    reported = False
-
-    def blocks(block_bytes: Callable[[], int]) -> Iterator[Block]:
-        bar = tqdm(desc=f"Reading {name}", total=size, unit="B", unit_scale=True, delay=1, leave=False)
-        with bar, opener() as (content, file):
-            unpacked = len(content.read(start))
-            for block in _blocks(content, block_bytes, layout.separator):
-                unpacked += len(block.text)
-                if content is not file:
-                    limits.check_unpacked(name, file.tell(), unpacked)
-                bar.update(min(file.tell(), size) - bar.n)
-                yield block
-
-    def read(numeric: Collection[int]) -> Iterator[Batch]:
-        nonlocal reported
-        parser = BlockParser(name, layout, numeric)
-        with reading(name):
-            yield from parser.parse(blocks(parser.block_bytes))
-        if parser.empty_rows and not reported:
-            log.info("%s: skipped %d empty row(s).", name, parser.empty_rows)
-            reported = True
-
-    return Table(name, layout.header, layout.width, read, layout.decimal, layout.ends_blank)
+THREADS = min(4, os.cpu_count() or 1)
+SAMPLE_BYTES, SAMPLE_LINES = 2**18, 16
+BLOCK_BYTES, LARGEST_BLOCK_BYTES = 2**21, 2**25
+BLOCK_BYTES_A_COLUMN = 2**12
+"""Each column of text has a fixed cost in each block, so a table with many gets larger blocks."""
+_SEPARATORS = "\t;,| "
+_ONE_COLUMN = "\x1f"
+_JOINT, _CELL_END, _ROW_END = b"\xfd", b"\xfe", b"\xff"
+"""Bytes that UTF-8 never uses."""
 
 
-def _sample(name: str, content: IO[bytes]) -> bytes:
+class _BadRow(Exception):
+    """Its arguments are the row's index in its block, and what is wrong."""
+
+
+def open_delimited(path: Path, known: Collection[str]) -> Table:
+    with _counting_from(path, 1):
+        text = _decode(_sample(path))
+    separator = _find_separator(text, known)
+    layout = find_layout(str(path), list(_rows(text, separator)), known)
+    lines = io.StringIO(text, newline="")
+    deque(itertools.islice(_reader(lines, separator), layout.skipped_rows), maxlen=0)
+    read = partial(_read, path, layout, separator, len(text[: lines.tell()].encode()))
+    sample = dict(enumerate(zip(*(row for row in layout.body if len(row) == layout.width), strict=True)))
+    shown = separator if layout.width > 1 else ""
+    return Table(str(path), layout.header, layout.width, read, sample, shown, layout.ends_blank)
+
+
+def _sample(path: Path) -> bytes:
     """The first rows, whole."""
-    sample = content.read(SAMPLE_BYTES)
-    while max(sample.count(b"\n"), sample.count(b"\r")) < SAMPLE_LINES and len(sample) < limits.ROW_BYTES:
-        if not (more := content.read(len(sample))):
+    sample = b""
+    for chunk in _chunks(path, SAMPLE_BYTES):
+        if max(sample.count(b"\n"), sample.count(b"\r")) >= SAMPLE_LINES or len(sample) > limits.ROW_BYTES:
+            if end := _end_of_rows(sample, "\t;,|") or _end_of_lines(sample):
+                return sample[:end]
+            raise _BadRow(0, f"the row is over the limit of {limits.ROW_BYTES:,} bytes.")
+        sample += chunk
+    return sample
+
+
+def _find_separator(text: str, known: Collection[str]) -> str:
+    """The one that gives the most rows of one width. Commas lose a tie, as they may be decimal commas."""
+    if declared := re.match(r'"?sep=([\t;,|])', text):
+        return declared[1]
+    # Under a lone known name, no mark in the cells is a separator, unless R wrote row names.
+    header = re.match(r'"?([^\r\n"]+)"?[\r\n]++(?!"\d+"[\t;,| ])', text)
+    if header and name_key(header[1]) in map(name_key, known):
+        return _ONE_COLUMN
+    shares: dict[str, float] = {}
+    for separator in filter(text.__contains__, _SEPARATORS):
+        if separator == " " and shares:
             break
-        sample += more
-    if not content.read(1):
-        return sample
-    if end := _end_of_rows(sample, "\t;,|") or _end_of_lines(sample):
-        return sample[:end]
-    raise InputError(f"{name}, row 1: the row is over the limit of {limits.ROW_BYTES:,} bytes.")
+        rows = [row for row in _rows(text, separator) if any(row)]
+        width = usual_width(rows) if rows else 0
+        if width > 1 and (separator != " " or all(map(is_value, rows[-1]))):
+            shares[separator] = sum(len(row) == width for row in rows) / len(rows)
+    return max(shares, key=shares.__getitem__, default=",")
 
 
-def _blocks(content: IO[bytes], size: Callable[[], int], separator: str) -> Iterator[Block]:
-    rest, ahead = b"", content.read(size())
-    while ahead:
-        text, ahead = rest + ahead, content.read(size())
-        if not ahead and not text.endswith(b"\n"):
-            text += b"\n"
-        end = _end_of_rows(text, separator)
-        rest = text[end:]
-        if end:
-            yield Block(text[:end], last=not ahead and not rest)
-        if len(rest) > limits.ROW_BYTES:
-            problem = f"the row is over the limit of {limits.ROW_BYTES:,} bytes. Is a quote never closed?"
-            yield Block(b"", problem=problem)
+def _reader(lines: io.StringIO, separator: str) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.ROW_BYTES))
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+
+
+def _rows(text: str, separator: str) -> Iterator[Row]:
+    filled = 0
+    for row in _reader(io.StringIO(text, newline=""), separator):
+        yield (cells := list(map(str.strip, row)))
+        if (filled := filled + any(cells)) == SAMPLE_ROWS:
+            break
+
+
+def _read(
+    path: Path, layout: Layout, separator: str, start: int, numeric: Sequence[int], decimal: str
+) -> Iterator[Batch]:
+    size = min(max(BLOCK_BYTES, BLOCK_BYTES_A_COLUMN * (layout.width - len(numeric))), LARGEST_BLOCK_BYTES)
+    row, last = layout.skipped_rows + 1, None
+    with ThreadPoolExecutor(THREADS) as threads:
+        blocks = _blocks(_chunks(path, size), start, separator)
+        jobs = (threads.submit(_parse, block, layout.width, separator, numeric, decimal) for block in blocks)
+        queue: deque[Future[tuple[Batch, int]]] = deque(itertools.islice(jobs, 1))
+        while queue:
+            with _counting_from(path, row):
+                batch, count = queue.popleft().result()
+            if len(batch):
+                yield (last := replace(batch, rows=batch.rows + row))
+            row, numeric = row + count, list(batch.slots)  # Later blocks needn't try the columns that failed.
+            queue.extend(itertools.islice(jobs, THREADS + 1 - len(queue)))
+    if last is not None:
+        refuse_totals(str(path), last)
+
+
+def _chunks(path: Path, size: int) -> Iterator[bytes]:
+    chunks = read_chunks(path, size)
+    return itertools.chain([next(chunks, b"").removeprefix(codecs.BOM_UTF8)], chunks)
+
+
+def _blocks(chunks: Iterator[bytes], start: int, separator: str) -> Iterator[bytes | _BadRow]:
+    """Whole rows, from the byte `start`. An error comes in its turn, when its row's number is known."""
+    rest = b""
+    for chunk, following in itertools.pairwise(itertools.chain(chunks, [b""])):
+        rest, start = rest + chunk[start:], max(0, start - len(chunk))
+        if not following and not rest.endswith(b"\n"):
+            rest += b"\n"
+        if end := _end_of_rows(rest, separator):
+            yield rest[:end]
+        if len(rest := rest[end:]) > limits.ROW_BYTES:
+            yield _BadRow(0, f"the row is over the limit of {limits.ROW_BYTES:,} bytes. Is a quote never closed?")
+            return
     if rest:
-        yield Block(b"", problem="a quote is never closed. Is the file cut off?")
+        yield _BadRow(0, "a quote is never closed. Is the file cut off?")
 
 
 def _end_of_lines(text: bytes) -> int:
@@ -91,12 +148,71 @@ def _end_of_lines(text: bytes) -> int:
 
 
 def _end_of_rows(text: bytes, separators: str) -> int:
-    """Where the last whole row ends. A line break within quotes ends none, and only a cell's start opens a quote."""
+    """Where the last whole row ends. A line break within quotes ends none."""
     end = _end_of_lines(text)
     if b'"' not in text:
         return end
-    quoted, inside = '"(?:[^"]++|"")*+"', rf"[^{re.escape(separators)}\r\n]"
-    spaced = rf"(?<=[{re.escape(separators)}] ){quoted}"
-    rows = rf'(?:(?:[^"\r\n]++|(?<!{inside}){quoted}|{spaced}|(?<={inside})")*+[\r\n])*+'
-    match = re.compile(rows.encode()).match(text, 0, end)
-    return match.end() if match else 0
+    rows = rf'(?:(?:[^"\r\n]++|{_quoted(separators)}|(?<=[^{re.escape(separators)}\r\n])")*+[\r\n])*+'
+    return match.end() if (match := re.compile(rows.encode()).match(text, 0, end)) else 0
+
+
+def _quoted(separators: str, group: str = "?:") -> str:
+    """The pattern of a quoted cell. A quote opens one only at the start of a cell, or after one space there."""
+    marks = re.escape(separators)
+    return rf'"(?:(?<![^{marks}\r\n]")|(?<=[{marks}] "))({group}(?:[^"]++|"")*+)"'
+
+
+def _marked(block: bytes, separator: str) -> bytes:
+    """Without its quoting, and with `_CELL_END` and `_ROW_END` for the separators and line breaks outside quotes."""
+    pieces = re.split(_quoted(separator, group="").encode(), block) if b'"' in block else [block]
+    outside = _JOINT.join(pieces[::2])
+    outside = outside.replace(b"\r\n", b"\n") if b"\r" in outside else outside
+    ends = bytes.maketrans(f"{separator}\r\n".encode(), _CELL_END + 2 * _ROW_END)
+    pieces[::2] = outside.translate(ends).split(_JOINT)
+    pieces[1::2] = [piece.replace(b'""', b'"') for piece in pieces[1::2]]
+    return b"".join(pieces)
+
+
+def _parse(
+    block: bytes | _BadRow, width: int, separator: str, numeric: Sequence[int], decimal: str
+) -> tuple[Batch, int]:
+    """Also gives the number of rows, empty ones included."""
+    if isinstance(block, _BadRow):
+        raise block
+    if not block.isascii():
+        _decode(block)
+    lines = pa.array(_marked(block, separator).split(_ROW_END), pa.binary())[:-1]
+    rows = np.flatnonzero(pc.match_substring_regex(lines, r"[^\xfe \t\x1a]"))
+    split = pc.split_pattern(lines if len(rows) == len(lines) else lines.take(rows), _CELL_END)
+    counts, cells = np.diff(split.offsets), split.flatten().view(pa.string())
+    for index in np.flatnonzero(counts != width):
+        hint = " Is the file cut off?" if counts[index] < width and index == len(rows) - 1 else ""
+        raise _BadRow(rows[index], f"{counts[index]:,} cell(s), but the table has {width:,} columns.{hint}")
+
+    def columns(positions: Sequence[int]) -> list[pa.Array]:
+        joined = cells.take(np.add.outer(np.array(positions, int), starts).ravel())
+        return [joined.slice(at * len(rows), len(rows)) for at in range(len(positions))]
+
+    starts, slots = width * np.arange(len(rows)), {at: slot for slot, at in enumerate(numeric)}
+    whole = list(numeric) == list(range(width))
+    chosen = cells if whole else cells.take(np.add.outer(starts, np.array(numeric, int)).ravel())
+    if (numbers := plain_numbers(chosen, decimal)) is None:
+        return Batch.of(columns(range(width)), numeric, decimal, rows), len(lines)
+    textual = [at for at in range(width) if at not in slots]
+    others = dict(zip(textual, columns(textual), strict=True))
+    return Batch(to_float32(numbers).reshape(len(rows), len(slots)), slots, others, rows), len(lines)
+
+
+def _decode(text: bytes) -> str:
+    try:
+        return text.decode()
+    except UnicodeDecodeError as error:
+        raise _BadRow(text.count(b"\n", 0, error.start), "this is not UTF-8 text. Save it as CSV UTF-8.") from error
+
+
+@contextmanager
+def _counting_from(path: Path, row: int) -> Iterator[None]:
+    try:
+        yield
+    except _BadRow as error:
+        raise InputError(f"{path}, row {row + error.args[0]}: {error.args[1]}") from error

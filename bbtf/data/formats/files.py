@@ -1,4 +1,4 @@
-"""Opening files, packed or not, and saying what went wrong."""
+"""Opening files, compressed or not, and saying what went wrong."""
 
 import bz2
 import gzip
@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
+from tqdm import tqdm
 
 from bbtf.data import limits
 from bbtf.errors import InputError
 
 _DAMAGE = (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
-_UNPACKERS: dict[str, Any] = {
+_DECOMPRESSORS: dict[str, Any] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
@@ -38,26 +39,21 @@ def reading(name: str | Path, *others: type[Exception]) -> Iterator[None]:
         raise InputError(f"{name} can't be read: {reason}.") from error
 
 
-@contextmanager
-def unpacked(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-    """The file's content, and the file itself, whose position shows the progress."""
-    with ExitStack() as stack:
-        file = stack.enter_context(path.open("rb"))
-        suffix = path.suffix.lower()
-        if suffix == ".zip":
-            archive = stack.enter_context(zipfile.ZipFile(file))
-            content = archive.open(_only_member(path, archive.namelist()))
-        elif suffix == ".tgz" or ".tar" in map(str.lower, path.suffixes[-2:]):
-            tar = stack.enter_context(tarfile.open(fileobj=file))
-            members = {}
-            for member in tar:
-                limits.check_unpacked(str(path), path.stat().st_size, member.offset_data + member.size)
-                if member.isfile():
-                    members[member.name] = member
-            content = tar.extractfile(members[_only_member(path, list(members))]) or file
-        else:
-            content = _UNPACKERS[suffix](file) if suffix in _UNPACKERS else file
-        yield stack.enter_context(content), file
+def read_chunks(path: Path, size: int) -> Iterator[bytes]:
+    """The file's content, decompressed, with a progress bar."""
+    bar = tqdm(desc=f"Reading {path}", total=path.stat().st_size, unit="B", unit_scale=True, delay=1, leave=False)
+    with reading(path), bar, path.open("rb") as file, ExitStack() as stack:
+        content = stack.enter_context(_content(path, file, stack))
+        total = start = stretch = 0
+        while chunk := content.read(size):
+            total, stretch = total + len(chunk), stretch + len(chunk)
+            if content is not file:
+                limits.check_unpacked(str(path), file.tell(), total)
+                limits.check_unpacked(str(path), file.tell() - start, stretch)
+            if stretch > limits.PACKING_RATIO_FROM_BYTES:  # Each stretch is judged alone, or noise could hide a bomb.
+                start, stretch = file.tell(), 0
+            bar.update(file.tell() - bar.n)
+            yield chunk
 
 
 def unpacked_size(path: Path) -> int:
@@ -66,6 +62,20 @@ def unpacked_size(path: Path) -> int:
         size = sum(member.file_size for member in archive.infolist())
     limits.check_unpacked(str(path), path.stat().st_size, size)
     return size
+
+
+def _content(path: Path, file: IO[bytes], stack: ExitStack) -> IO[bytes]:
+    suffix = path.suffix.lower()
+    if suffix == ".zip":
+        unpacked_size(path)
+        archive = stack.enter_context(zipfile.ZipFile(file))
+        return archive.open(_only_member(path, archive.namelist()))
+    if suffix == ".tgz" or ".tar" in map(str.lower, path.suffixes[-2:]):
+        tar = stack.enter_context(tarfile.open(fileobj=file))  # noqa: SIM115
+        for member in tar:
+            limits.check_unpacked(str(path), path.stat().st_size, member.offset_data + member.size)
+        return tar.extractfile(_only_member(path, [member.name for member in tar if member.isfile()])) or file
+    return _DECOMPRESSORS[suffix](file) if suffix in _DECOMPRESSORS else file
 
 
 def _only_member(path: Path, names: list[str]) -> str:

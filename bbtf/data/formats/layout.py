@@ -1,8 +1,5 @@
-"""Where the table is in the first rows of a text file or sheet: its separator, title, header and decimal mark."""
+"""Where the table is in a text file or a sheet: below any title and header, and above no row of totals."""
 
-import csv
-import io
-import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -10,44 +7,39 @@ from dataclasses import dataclass
 
 from bbtf.data import limits
 from bbtf.data.cells.dates import looks_like_date
-from bbtf.data.cells.numbers import EITHER_DECIMAL, is_missing, parse_number
+from bbtf.data.cells.numbers import parse_number
+from bbtf.data.cells.text import as_text, is_missing
 from bbtf.data.names import LABEL_NAMES, name_key
+from bbtf.data.table import Batch
 from bbtf.errors import InputError
 
-SEPARATORS = "\t;,| "
-_SAMPLE_ROWS = 200
+SAMPLE_ROWS = 200
 _TITLE_ROWS = 30
 _ROWS_BELOW = 20
 _COLUMNS_JUDGED = 100
-_EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _RULE = re.compile(r"[-=]*")  # A line under the header, or a row of units that has none.
-_LAST_MARK = re.compile(r"[-+(]?[\d., \xa0]{0,30}([.,])\d+([eE][+-]?\d+)?")
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 Row = list[str]
 
 
 @dataclass(frozen=True)
 class Layout:
-    separator: str
     width: int
     header: tuple[str, ...] | None
     skipped_rows: int
     """The rows above the first row of data, the header among them."""
-    skipped_text: str
-    decimal: str
+    body: list[Row]
     ends_blank: bool
 
 
-def find_layout(name: str, text: str, known: Collection[str], separator: str | None = None) -> Layout:
-    """`text` is the start of the file, in whole rows. `known` are column names that the header may hold."""
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.ROW_BYTES))
-    separator = separator or _find_separator(text)
-    rows, line_counts = _split(text, separator)
-    filled = [index for index, row in enumerate(rows) if any(row)]
+def find_layout(name: str, rows: list[Row], known: Collection[str]) -> Layout:
+    """`rows` are the first ones of the source. `known` are column names that the header may hold."""
+    filled = [index for index, row in enumerate(rows) if any(row)][:SAMPLE_ROWS]
     if not filled:
         raise InputError(f"{name} is empty.")
     table = [rows[index] for index in filled]
-    width = _usual_width(table)
+    width = usual_width(table)
     limits.check(name, "columns", width, limits.COLUMNS)
     top, has_header = _find_top(table, width, {name_key(column) for column in known})
     header = table[top] if has_header else None
@@ -61,43 +53,21 @@ def find_layout(name: str, text: str, known: Collection[str], separator: str | N
         elif len(header) == width + 1 and not header[-1]:
             header = header[:-1]
         width = len(header)
-    skipped = filled[top] + has_header
-    lines = itertools.islice(io.StringIO(text, newline=""), line_counts[skipped - 1] if skipped else 0)
-    decimal = _find_decimal(name, body, separator)
-    return Layout(separator, width, tuple(header) if header else None, skipped, "".join(lines), decimal, ends_blank)
+    return Layout(width, tuple(header) if header else None, filled[top] + has_header, body, ends_blank)
 
 
-def _split(text: str, separator: str) -> tuple[list[Row], list[int]]:
-    """The first rows, and the number of lines up to the end of each."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=separator != " ")
-    rows, line_counts, filled = [], [], 0
-    for row in reader:
-        rows.append(list(map(str.strip, row)))
-        line_counts.append(reader.line_num)
-        filled += any(rows[-1])
-        if filled == _SAMPLE_ROWS:
-            break
-    return rows, line_counts
-
-
-def _usual_width(rows: Sequence[Row]) -> int:
+def usual_width(rows: Sequence[Row]) -> int:
     counts = Counter(map(len, rows))
     return max(counts, key=lambda width: (counts[width], width))
 
 
-def _find_separator(text: str) -> str:
-    """The one that gives the most rows of one width. Commas lose a tie, as they may be decimal commas."""
-    if declared := re.match(r'"?sep=([\t;,|])', text):
-        return declared[1]
-    shares: dict[str, float] = {}
-    for separator in filter(text.__contains__, SEPARATORS):
-        if separator == " " and shares:
-            break
-        rows = [row for row in _split(text, separator)[0] if any(row)]
-        width = _usual_width(rows) if rows else 0
-        if width > 1 and (separator != " " or all(map(_is_value, rows[-1]))):
-            shares[separator] = sum(len(row) == width for row in rows) / len(rows)
-    return max(shares, key=shares.__getitem__, default=",")
+def refuse_totals(name: str, last: Batch) -> None:
+    """A row of totals is the only one that starts with a word such as Total, and it has no other word."""
+    if last.rows[-1] < 4 or 0 not in last.others or not _TOTAL.fullmatch(as_text(last.others[0][-1:])[0].as_py()):
+        return
+    first, rest = as_text(last.others[0]).to_pylist(), (column for at, column in last.others.items() if at)
+    if first.count(first[-1]) == 1 and all(is_value(as_text(column[-1:])[0].as_py()) for column in rest):
+        raise InputError(f"{name}, row {last.rows[-1]}: this is a row of totals. Delete it.")
 
 
 def _find_top(rows: list[Row], width: int, known: set[str]) -> tuple[int, bool]:
@@ -110,26 +80,26 @@ def _find_top(rows: list[Row], width: int, known: set[str]) -> tuple[int, bool]:
         wide_enough = len(row) >= width - 1 if top == titles else len(row) == width and any(row[1:])
         if wide_enough and _is_header(row, rows[top + 1 :], width, known):
             return top, True
-    # With no header to vouch for them, rows that look like titles may be sparse or ragged rows of data.
+    # With no header below them, rows that look like titles may be sparse or ragged rows of data.
     return next((top for top in range(titles) if not _stands_apart(rows[top], rows[titles:])), titles), False
 
 
 def _stands_apart(row: Row, table: list[Row]) -> bool:
     """Whether this is a lone text, on a line of its own or above a column of numbers."""
-    return not any(row[1:]) and (len(row) < len(table[0]) or all(_is_value(other[0]) for other in table))
+    return not any(row[1:]) and (len(row) < len(table[0]) or all(is_value(other[0]) for other in table))
 
 
 def _may_be_title(rows: list[Row], index: int, width: int) -> bool:
     """A title, a note such as `Exported,2024-01-31`, or a row of group names above the header."""
     row, following = rows[index], rows[index + 1]
     cells = [cell for cell in row if cell]
-    if _is_value(cells[0]) and not looks_like_date(cells[0]):
+    if is_value(cells[0]) and not looks_like_date(cells[0]):
         return False
     if (row[0].startswith("#") and len(row) != width) or (row[0].endswith(":") and len(cells) < width):
         return True
     if len(cells) < width and len(cells) <= max(2 if row[0] else 1, width // 2):
         return True
-    return len(set(cells)) < len(set(following)) == width and not any(map(_is_value, [*cells, *following]))
+    return len(set(cells)) < len(set(following)) == width and not any(map(is_value, [*cells, *following]))
 
 
 def _is_header(row: Row, below: list[Row], width: int, known: set[str]) -> bool:
@@ -139,20 +109,20 @@ def _is_header(row: Row, below: list[Row], width: int, known: set[str]) -> bool:
     below = [other for other in below if len(other) == width]
     names = known.union(LABEL_NAMES)
     for position, key in enumerate(keys[:width]):
-        if key in names and not _is_value(key) and all(other[position] != row[position] for other in below):
-            return bool(below) or not any(map(_is_value, filter(None, row)))
+        if key in names and not is_value(key) and all(other[position] != row[position] for other in below):
+            return bool(below) or not any(map(is_value, filter(None, row)))
     if _counts_columns(row, below):
         return True
     # Words above columns of numbers are names; numbers above them are data.
     votes = 0
     for position, cell in enumerate(row[: min(width, _COLUMNS_JUDGED)]):
         cells = [other[position] for other in below[:_ROWS_BELOW] if not is_missing(other[position])]
-        if not is_missing(cell) and 2 * sum(map(_is_value, cells)) >= len(cells):
-            votes += -1 if _is_value(cell) else bool(cells)
+        if not is_missing(cell) and 2 * sum(map(is_value, cells)) >= len(cells):
+            votes += -1 if is_value(cell) else bool(cells)
     if votes:
         return votes > 0
     recurs = any(cell and cell == other[position] for other in below for position, cell in enumerate(row[:width]))
-    return not recurs and not any(map(_is_value, filter(None, row)))
+    return not recurs and not any(map(is_value, filter(None, row)))
 
 
 def _counts_columns(row: Row, below: list[Row]) -> bool:
@@ -163,29 +133,5 @@ def _counts_columns(row: Row, below: list[Row]) -> bool:
     return len(cells) > 5 or any(all("." in other[at] for other in below) for at in range(len(row)) if len(below) > 1)
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return parse_number(cell) is not None or looks_like_date(cell)
-
-
-def _find_decimal(name: str, rows: list[Row], separator: str) -> str:
-    """What the numbers that can be read only one way show, and failing that, what goes with the separator."""
-    cells = list(itertools.islice(itertools.chain.from_iterable(rows), 20_000))
-    if separator != ";" and not any("," in cell for cell in cells):
-        return "."
-    marked = [match for match in map(_LAST_MARK.fullmatch, cells) if match and parse_number(match[0]) is not None]
-    marked = [match for match in marked if match[0].count(match[1]) == 1]
-    unclear = {match[1]: match[0] for match in marked if _EITHER_MARK.fullmatch(match[0])}
-    telling = {match[1] for match in marked if not _EITHER_MARK.fullmatch(match[0])}
-    if separator == ",":
-        if telling != {","}:
-            return "."
-        if "." not in unclear:
-            return ","
-    elif len(telling) == 1:
-        return telling.pop()
-    elif telling or separator == ";" or "," not in unclear:
-        return EITHER_DECIMAL
-    raise InputError(
-        f"{name}: the mark in {unclear['.' if separator == ',' else ',']!r} may stand for decimals or thousands. "
-        "Save all numbers with decimal points and no thousands separators."
-    )

@@ -26,7 +26,7 @@ def fit(sample: Sample, columns: Sequence[StringColumn], slots: int) -> Part:
         [_values(sample.inputs[column.input], column, groups).assign(column=at) for at, column in enumerate(columns)],
         ignore_index=True,
     )
-    slotted = table.index.isin(table["count"][table["worthy"]].nlargest(slots).index)
+    slotted = table.index.isin(table["count"][table["eligible"]].nlargest(slots).index)
     table["slot"] = np.where(slotted, np.cumsum(slotted) - 1, -1)
     ranked = table["column"][~slotted].unique()
     names = [f"{columns[at].name}={value[:80]}" for at, value in table.loc[slotted, ["column", "value"]].to_numpy()]
@@ -41,16 +41,16 @@ def _values(cells: np.ndarray, column: StringColumn, groups: np.ndarray | None) 
     """A column's values, commonest first. Missing is one of them."""
     codes, values = pd.factorize(cells)
     few = len(values) <= FEW_VALUES + 1
-    if groups is not None and not few:  # a value that fills one group says nothing about another
+    if groups is not None and not few:  # A value that fills only one group is still rare.
         codes = np.unique(groups * len(values) + codes) % len(values)
     counts = dict.fromkeys(column.spellings, 0) | dict(zip(values, np.bincount(codes).tolist(), strict=True))
     ordered = sorted(counts, key=lambda value: (-counts[value], value))
     count = np.array([counts[value] for value in ordered])
     # By rank and not by count, so that a tree can tell any two values apart. One seen once is like one never seen.
     commonness = np.maximum(np.log((np.sum(count > 1) + 1) / np.arange(1, len(count) + 1)), 0)
-    worthy = few | (count >= SLOT_COUNT)
+    eligible = few | (count >= SLOT_COUNT)
     return pd.DataFrame(
-        {"value": np.array(ordered, object), "count": count, "commonness": commonness, "worthy": worthy}
+        {"value": np.array(ordered, object), "count": count, "commonness": commonness, "eligible": eligible}
     )
 
 
@@ -70,8 +70,7 @@ def _vocabulary(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _forms(value: str) -> set[str]:
-    """Spellings that the reader takes for the same value, and that no TensorFlow op can convert."""
-    if value.isascii():
-        return {value}
-    cases = (value, value.upper())
-    return {value, *(unicodedata.normalize(form, text) for form in ("NFC", "NFD", "NFKC") for text in cases)}
+    """Spellings that the reader takes for the same value, and that `spellings` doesn't."""
+    forms = {unicodedata.normalize(form, text) for form in ("NFC", "NFKC") for text in (value, value.upper())}
+    bare = value.removesuffix(".")
+    return {value, *forms, *([bare, f"{bare}."] if len(bare) > 2 else [])}

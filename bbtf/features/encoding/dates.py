@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from bbtf.data import StringColumn
 from bbtf.features.encoding.sample import Part, Sample
-from bbtf.layers.inputs.dates import CALENDAR, Dates, parse
+from bbtf.layers.inputs.dates import CALENDAR, Dates
 
 DETAILED = 8
 """Columns that give their calendar and their gaps: the best filled ones. The others give only the day."""
@@ -20,7 +20,7 @@ def fit(sample: Sample, columns: Sequence[StringColumn]) -> Part:
     fullest = sorted(columns, key=lambda column: np.sum(sample.inputs[column.input] == ""))[:DETAILED]
     columns = sorted(columns, key=lambda column: column not in fullest)
     inputs = {column.input: tf.constant(sample.inputs[column.input][:ROWS]) for column in columns}
-    days = parse(inputs[columns[0].input]).numpy()
+    days = Dates([columns[0].input], 0, 0).days(inputs).numpy()
     origin = 0 if np.isnan(days).all() else int(np.nanmedian(days))  # float32 is finest near 0
 
     names = [column.name for column in columns]
@@ -29,4 +29,5 @@ def fit(sample: Sample, columns: Sequence[StringColumn]) -> Part:
     names += [f"{name}:{what}" for what in CALENDAR for name in detailed] + gaps + [f"{gap}:log" for gap in gaps]
     values = Dates(list(inputs), origin, len(detailed))(inputs).numpy()
     kept = np.flatnonzero((np.fmax.reduce(values) > np.fmin.reduce(values)) | (np.arange(len(names)) < len(columns)))
-    return Part(Dates(list(inputs), origin, len(detailed), kept.tolist()), [names[position] for position in kept])
+    layer = Dates(list(inputs), origin, len(detailed), kept.tolist(), [(c.name, c.day_first) for c in columns])
+    return Part(layer, [names[position] for position in kept])

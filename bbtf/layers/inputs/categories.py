@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from bbtf.layers.base import Layer
 from bbtf.layers.inputs.strings import FINGERPRINTS, distinct, find, fingerprint, scatter, trim
+from bbtf.layers.inputs.unicode import composed
 
 
 def spellings(strings: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -15,7 +16,7 @@ def spellings(strings: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     The exact one ignores space around the value, and takes 1.0 for 1. The loose one also ignores letter case, the
     spacing within, and the zeros that a spreadsheet drops from 007 and 1.10.
     """
-    exact = tf.strings.regex_replace(trim(strings), "\xa0", " ")
+    exact = tf.strings.regex_replace(composed(trim(strings)), "\xa0", " ")
     exact = tf.strings.regex_replace(exact, r"^(-?\d+)(\.0+|,00?)$", r"\1")
     loose = tf.strings.regex_replace(tf.strings.lower(exact, "utf-8"), r"[\s\pZ]+", " ")
     loose = tf.strings.regex_replace(loose, r"^\+?(-?)0*(\d+)(?:(\.\d*?[1-9])0*)?$", r"\1\2\3")
@@ -28,9 +29,10 @@ def keys(prints: Any, column: Any, loose: bool) -> Any:
 
 
 class Categories(Layer):
-    """A 0 or 1 for each value that has one of the `slots`, then how common the value is for the `ranked` inputs.
+    """A 0 or 1 for each value that has one of the `slots`, then how common the value is for the `ranked` columns.
 
-    A value is looked up by its exact spelling, and then loosely. An unknown one gives zeros.
+    `columns` are the inputs to read. A value is looked up among the vocabulary's `entries` by its exact spelling, and
+    then loosely. An unknown one gives zeros.
     """
 
     def __init__(self, columns: Sequence[str], entries: int, slots: int, ranked: Sequence[int], **kwargs: Any) -> None:
@@ -60,7 +62,7 @@ class Categories(Layer):
 
 
 class SameCategory(Layer):
-    """For each pair of inputs, whether they hold the same value, known or not. Missing equals nothing."""
+    """Whether each input in `first` holds the same value as its partner in `second`. Missing equals nothing."""
 
     def __init__(self, first: Sequence[str], second: Sequence[str], **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -8,11 +8,12 @@ import tensorflow as tf
 import tf_keras
 
 from bbtf.layers.base import Layer
+from bbtf.layers.inputs.strings import refuse
 from bbtf.layers.scaling import LIMIT
 
 
 class Impute(Layer):
-    """Fills in what is missing or infinite, and appends a 0 or 1 for each `flagged` column that says so."""
+    """Fills in what is missing. For each position in `flagged`, it appends a 0 or 1 that says whether it did."""
 
     def __init__(self, flagged: Sequence[int] = (), **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -30,7 +31,10 @@ class Impute(Layer):
 
 
 class Encode(Layer):
-    """Puts the input `features` and what each part makes of the inputs side by side, and imputes them."""
+    """The input `features`, then the columns that the layers in `parts` make of the inputs. Infinity is refused.
+
+    `impute` fills in the missing values, and `column_names` are those of the output.
+    """
 
     def __init__(
         self, parts: Sequence[Layer], impute: Impute, column_names: Sequence[str] | None = None, **kwargs: Any
@@ -44,7 +48,13 @@ class Encode(Layer):
         return bool(self.parts)
 
     def call(self, inputs: dict[str, tf.Tensor]) -> tf.Tensor:
-        return self.impute(side_by_side(self.parts, inputs))
+        return self.impute(side_by_side(self.parts, inputs | {"features": self.finite(inputs["features"])}))
+
+    def finite(self, x: tf.Tensor) -> tf.Tensor:
+        infinite, names = tf.math.is_inf(x), (self.column_names or ())[: x.shape[1]]
+        if not names:  # Images have no columns to name.
+            infinite, names = tf.reshape(infinite, [-1, 1]), ("features",)
+        return refuse(infinite, names, "is infinite, or too large for float32. Send NaN for a missing value.", x)
 
     def get_config(self) -> dict[str, Any]:
         describe = tf_keras.saving.serialize_keras_object
@@ -60,7 +70,8 @@ class Encode(Layer):
 class Reduce(Encode):
     """`Encode` with no parts, `Rescale` and `Project` in one, without their passes over wide rows.
 
-    The raw rows are multiplied first. Only if that shows a missing or huge value are they mended and multiplied again.
+    The raw rows are multiplied first. Only if that shows a missing or huge value are they cleaned and multiplied again.
+    `sizes` are the numbers of columns before and after.
     """
 
     def __init__(
@@ -85,17 +96,17 @@ class Reduce(Encode):
         def product(x: tf.Tensor) -> tf.Tensor:
             return tf.matmul(x, self.matrix) - self.center
 
-        def mended() -> tf.Tensor:
-            x = tf.clip_by_value(self.impute(inputs["features"]), self.low, self.high)
+        def cleaned() -> tf.Tensor:
+            x = tf.clip_by_value(self.impute(self.finite(inputs["features"])), self.low, self.high)
             return tf.where(tf.reduce_all(usual, axis=1, keepdims=True), quick, product(x))
 
         quick = product(inputs["features"])
         usual = tf.abs(quick) < LIMIT**0.5
-        return tf.cond(tf.reduce_all(usual), lambda: quick, mended)
+        return tf.cond(tf.reduce_all(usual), lambda: quick, cleaned)
 
 
 class SameNumber(Layer):
-    """For each pair of columns of the input `features`, whether they are equal. Missing equals nothing."""
+    """Whether each column of `features` in `first` equals its partner in `second`. Missing equals nothing."""
 
     def __init__(self, first: Sequence[int], second: Sequence[int], **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -1,4 +1,4 @@
-"""What the layers for categories, dates and text share.
+"""What the input layers share.
 
 A vocabulary is a sorted array of fingerprints. Unlike a lookup table, it is a plain weight: it needs no asset file
 and no initializer, and holds any Unicode.
@@ -31,7 +31,15 @@ def distinct(inputs: dict[str, tf.Tensor], names: Sequence[str]) -> tuple[tf.Ten
 
 
 def trim(strings: tf.Tensor) -> tf.Tensor:
-    return tf.strings.regex_replace(strings, r"^[\s\pZ]+|[\s\pZ]+$", "")
+    return tf.strings.regex_replace(strings, r"^[\s\pZ\v\x1c-\x1f\x85]+|[\s\pZ\v\x1c-\x1f\x85]+$", "")
+
+
+def refuse(wrong: tf.Tensor, columns: Sequence[str], problem: str, x: tf.Tensor) -> tf.Tensor:
+    """Gives `x`, or fails with INVALID_ARGUMENT and names the first of the `columns` that `wrong` marks in any row."""
+    marked = tf.reduce_any(wrong, axis=0)
+    message = "column `" + tf.gather(list(columns), tf.argmax(tf.cast(marked, tf.int32))) + f"` {problem}"
+    with tf.control_dependencies([tf.Assert(~tf.reduce_any(marked), [message])]):
+        return tf.identity(x)
 
 
 def scatter(values: tf.Tensor, row: tf.Tensor, column: tf.Tensor, rows: tf.Tensor, width: int) -> tf.Tensor:

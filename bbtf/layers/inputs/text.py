@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from bbtf.layers.base import Layer
 from bbtf.layers.inputs.strings import FINGERPRINTS, distinct, find, fingerprint, scatter, trim
+from bbtf.layers.inputs.unicode import composed
 
 READ_BYTES = 8192
 """Terms come from this much of the start of a text."""
@@ -79,7 +80,7 @@ class Texts(Layer):
 
     def call(self, inputs: dict[str, tf.Tensor]) -> tf.Tensor:
         texts, index = distinct(inputs, self.columns)
-        texts, count = trim(texts), tf.size(texts)
+        texts, count = composed(trim(texts)), tf.size(texts)
         found = bag(terms(texts))
         entry, weight = tf_idf(found, self.vocabulary, self.rarity, count)
         places = tf.cast(tf.stack([found.text, entry], axis=1), tf.int64)
