@@ -111,7 +111,7 @@ class Table:
 
     def marks(self, positions: Collection[int]) -> Marks:
         """What the first cells of these columns show about the decimal mark."""
-        rows = max(1, 50_000 // max(len(positions), 1))
+        rows = max(1, 20_000 // max(len(positions), 1))
         cells = (cell.strip() for at in positions for cell in self.sample.get(at, ())[:rows])
         return Marks(self.name, cells, self.separator)
 

@@ -30,7 +30,7 @@ CITATION = """\
 
 
 class BlackBox(tfds.core.GeneratorBasedBuilder):
-    """The splits train, unlabeled and test, in their source's order."""
+    """The splits train, unlabeled and test, in their source's order. It takes the arguments of any TFDS builder."""
 
     VERSION = tfds.core.Version("1.0.0")
     MANUAL_DOWNLOAD_INSTRUCTIONS = challenge.INSTRUCTIONS
@@ -100,4 +100,4 @@ class BlackBox(tfds.core.GeneratorBasedBuilder):
         for rows, labels in blocks:
             yield from beam.examples(rows, labels, count)
             count += len(rows)
-        self.info.metadata["rows"][split] = count  # a trial build stops before this line
+        self.info.metadata["rows"][split] = count  # A build with --max_examples_per_split never gets here.

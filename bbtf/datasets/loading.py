@@ -1,6 +1,7 @@
 """Any TFDS classification set as training data."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -95,31 +96,28 @@ def _is_image(feature: Any) -> bool:
 
 
 def _read(builder: tfds.core.DatasetBuilder, split: str, features: Features) -> dict[str, np.ndarray]:
-    """One array for each feature. The widest is mapped from a temporary file if it is large."""
-    count, pieces = builder.info.splits[split].num_examples, {path: [] for path in features}  # type: ignore[var-annotated]
+    """One array for each feature. The first, if it is an image or a tensor, may be mapped from a temporary file."""
+    first, pieces = next(iter(features)), defaultdict(list)
 
-    def widest_of(batches: Iterator[dict[str, np.ndarray]]) -> Iterator[np.ndarray]:
-        for batch in batches:
-            for path in features.keys() - {widest}:
-                pieces[path].append(batch[path])
-            yield batch[widest]
+    def blocks() -> Iterator[np.ndarray]:
+        for batch in _batches(builder, split, features):
+            yield batch.pop(first)
+            for path, values in batch.items():
+                pieces[path].append(values)
 
-    widest = max(
-        features, key=lambda path: (features[path].np_dtype not in (np.str_, object), len(features[path].shape))
-    )
     try:
-        blocks = widest_of(_batches(builder, split, features))
-        rows = np.concatenate(list(blocks)) if features[widest].shape == () else stack(blocks)
-    except (tf.errors.OpError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
+        is_tensor = features[first].shape != () and features[first].np_dtype not in (np.str_, object)
+        rows = stack(blocks()) if is_tensor else np.concatenate(list(blocks()))
+    except InputError:
+        raise
+    except (tf.errors.OpError, ValueError):
         rows = np.zeros(0)
-    if not count or len(rows) != count:
+    if not len(rows) or len(rows) != builder.info.splits[split].num_examples:
         raise InputError(
             f"The build in {builder.data_dir} is truncated or damaged: its split {split!r} lacks rows. "
             "Delete that folder, and build it again."
         )
-    return {path: rows if path == widest else np.concatenate(pieces[path]) for path in features}
+    return {first: rows} | {path: np.concatenate(own) for path, own in pieces.items()}
 
 
 def _batches(builder: tfds.core.DatasetBuilder, split: str, features: Features) -> Iterator[dict[str, np.ndarray]]:

@@ -10,11 +10,11 @@ from bbtf.layers.inputs.columns import Encode, Impute, side_by_side
 from bbtf.training import Context, FeatureLearner, Fitted, Problem
 from bbtf.training.pool import block_rows
 
-FIRST_LOOK = 2000
-"""Rows that are enough where there are only numbers, and none of them is missing."""
+FIRST_ROWS = 2000
+"""A sample of this size is enough if it has only numbers, and none of them is missing."""
 FEWEST_ROWS, SAMPLE_ROWS, SAMPLE_CELLS = 200, 50_000, 2**23
 IMPUTED_ROWS = 10_000
-RARELY = 0.01
+RARE_SHARE = 0.01
 """A column that is missing or present less often than this gets no indicator."""
 
 
@@ -38,7 +38,7 @@ class Columns(FeatureLearner):
         if data.chain:
             raise InputError("the step `columns` reads the raw inputs, so it must come first")
         rows = max(FEWEST_ROWS, SAMPLE_CELLS // data.pool.width)
-        first = Sample.of(data.pool, min(rows, FIRST_LOOK))
+        first = Sample.of(data.pool, min(rows, FIRST_ROWS))
         schema = data.schema or Schema(first.features.shape[1:])
         if len(schema.shape) > 1:
             fill = _fills(first.features.reshape(len(first.features), -1)).reshape(schema.shape)
@@ -85,6 +85,6 @@ def _flagged(missing: np.ndarray, most: int) -> list[int]:
     """Of the columns that are missing in the same rows, the first. Those nearest to half missing are preferred."""
     shares = missing.mean(0)
     balance, patterns = np.minimum(shares, 1 - shares), {}  # type: ignore[var-annotated]
-    for position in np.argsort(-balance, kind="stable")[: np.sum(balance >= RARELY)]:
+    for position in np.argsort(-balance, kind="stable")[: np.sum(balance >= RARE_SHARE)]:
         patterns.setdefault(np.packbits(missing[:, position]).tobytes(), int(position))
     return sorted(list(patterns.values())[:most])

@@ -1,12 +1,18 @@
 """Bad input gets a message that names the file, the row and the column."""
 
+import bz2
 import contextlib
 import gzip
+import lzma
 import subprocess
 import sys
+import tarfile
+import zipfile
+from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,6 +21,12 @@ from bbtf.data import ReadOptions, read_training
 from bbtf.errors import InputError
 
 HEAD = "a,b,label\n1,2,x\n3,4,z\n"
+COMPRESSORS = {
+    ".gz": gzip.compress,
+    ".bz2": partial(bz2.compress, compresslevel=1),
+    ".xz": lambda data: lzma.compress(data, preset=0),
+}
+COMPRESSORS[".zst"] = lambda data: pa.compress(data, "zstd", asbytes=True)
 
 
 @pytest.mark.parametrize(
@@ -148,6 +160,47 @@ def test_limits(write, monkeypatch, limit, value, text, message):
     monkeypatch.setattr(f"bbtf.data.limits.{limit}", value)
     with pytest.raises(InputError, match=message):
         read_training([write(gzip.compress(text.encode()), "data.csv.gz")])
+
+
+@pytest.mark.parametrize("filler", [b"\n", b",,\r\n", b"1,2,x\n"])
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.csv.bz2", "a.csv.xz", "a.csv.zst", "a.zip", "a.tgz"])
+def test_a_bomb_is_refused(tmp_path, monkeypatch, name, filler):
+    monkeypatch.setattr("bbtf.data.limits.PACKING_RATIO_FROM_BYTES", 2**20)
+    plain, path = tmp_path / "a.csv", tmp_path / name
+    plain.write_bytes(HEAD.encode() + filler * (2**22 // len(filler)))
+    if name == "a.zip":
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.write(plain, "a.csv")
+    elif name == "a.tgz":
+        with tarfile.open(path, "w:gz") as archive:
+            archive.add(plain, "a.csv")
+    else:
+        path.write_bytes(COMPRESSORS[path.suffix](plain.read_bytes()))
+    with pytest.raises(InputError, match="times its size"):
+        read_training([path])
+
+
+def test_noise_does_not_hide_a_bomb(write, monkeypatch):
+    monkeypatch.setattr("bbtf.data.limits.PACKING_RATIO_FROM_BYTES", 2**20)
+    noise = "".join(f"{a},{b},x\n" for a, b in np.random.default_rng(0).random((20_000, 2)))
+    with pytest.raises(InputError, match="times its size"):
+        read_training([write(gzip.compress((HEAD + noise + "\n" * 2**23).encode()), "a.gz")])
+
+
+def test_typed_files_that_unpack_too_far(tmp_path, monkeypatch):
+    monkeypatch.setattr("bbtf.data.limits.PACKING_RATIO_FROM_BYTES", 2**20)
+    np.savez_compressed(tmp_path / "a.npz", x=np.zeros((2**19, 1)), y=[0, 1])
+    pd.DataFrame({"a": np.zeros(2**21), "label": 1}).to_parquet(tmp_path / "runs.parquet")
+    pd.DataFrame({"a": pd.Categorical(["x" * 10_000] * 1000), "label": 1}).to_parquet(tmp_path / "texts.parquet")
+    for path in tmp_path.iterdir():
+        with pytest.raises(InputError, match="times its size"):
+            read_training([path])
+
+
+def test_empty_lines_cost_nothing_for_each_column(write):
+    header, row = ",".join(f"c{at}" for at in range(2000)), "1.5," * 2000
+    data = read_training([write(f"{header},label\n{row}a\n" + "\n" * 500_000 + f"{row}b\n")])
+    assert data.labeled.features.shape == (2, 2000)
 
 
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)

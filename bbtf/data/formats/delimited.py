@@ -37,8 +37,8 @@ BLOCK_BYTES_A_COLUMN = 2**12
 """Each column of text has a fixed cost in each block, so a table with many gets larger blocks."""
 _SEPARATORS = "\t;,| "
 _ONE_COLUMN = "\x1f"
-_JOINT, _CELL_END, _ROW_END = b"\xfd", b"\xfe", b"\xff"
-"""Bytes that UTF-8 never uses."""
+_STAND_INS = b"\xfd\xfe\xff"
+"""Bytes that UTF-8 never uses. While a block is split, they hide the separators and line breaks within quotes."""
 
 
 class _BadRow(Exception):
@@ -162,15 +162,23 @@ def _quoted(separators: str, group: str = "?:") -> str:
     return rf'"(?:(?<![^{marks}\r\n]")|(?<=[{marks}] "))({group}(?:[^"]++|"")*+)"'
 
 
-def _marked(block: bytes, separator: str) -> bytes:
-    """Without its quoting, and with `_CELL_END` and `_ROW_END` for the separators and line breaks outside quotes."""
-    pieces = re.split(_quoted(separator, group="").encode(), block) if b'"' in block else [block]
-    outside = _JOINT.join(pieces[::2])
-    outside = outside.replace(b"\r\n", b"\n") if b"\r" in outside else outside
-    ends = bytes.maketrans(f"{separator}\r\n".encode(), _CELL_END + 2 * _ROW_END)
-    pieces[::2] = outside.translate(ends).split(_JOINT)
-    pieces[1::2] = [piece.replace(b'""', b'"') for piece in pieces[1::2]]
-    return b"".join(pieces)
+def _split(block: bytes, width: int, separator: str) -> tuple[pa.Array, np.ndarray, int]:
+    """The cells of the rows that aren't empty, those rows' indices, and the number of all rows."""
+    marks = f"{separator}\r\n".encode()
+    if b'"' in block:
+        pieces, hide = re.split(_quoted(separator, group="").encode(), block), bytes.maketrans(marks, _STAND_INS)
+        pieces[1::2] = [piece.replace(b'""', b'"').translate(hide) for piece in pieces[1::2]]
+        block = b"".join(pieces)
+    lines = pa.array(block.splitlines(), pa.binary())
+    rows = np.flatnonzero(pc.match_substring_regex(lines, rf"[^{separator} \t\x1a]"))
+    split = pc.split_pattern(lines if len(rows) == len(lines) else lines.take(rows), separator)
+    counts, cells = np.diff(split.offsets), split.flatten()
+    for index in np.flatnonzero(counts != width):
+        hint = " Is the file cut off?" if counts[index] < width and index == len(rows) - 1 else ""
+        raise _BadRow(rows[index], f"{counts[index]:,} cell(s), but the table has {width:,} columns.{hint}")
+    for stand_in, mark in zip(_STAND_INS, marks, strict=True):
+        cells = pc.replace_substring(cells, bytes([stand_in]), bytes([mark])) if stand_in in block else cells
+    return cells.view(pa.string()), rows, len(lines)
 
 
 def _parse(
@@ -181,13 +189,7 @@ def _parse(
         raise block
     if not block.isascii():
         _decode(block)
-    lines = pa.array(_marked(block, separator).split(_ROW_END), pa.binary())[:-1]
-    rows = np.flatnonzero(pc.match_substring_regex(lines, r"[^\xfe \t\x1a]"))
-    split = pc.split_pattern(lines if len(rows) == len(lines) else lines.take(rows), _CELL_END)
-    counts, cells = np.diff(split.offsets), split.flatten().view(pa.string())
-    for index in np.flatnonzero(counts != width):
-        hint = " Is the file cut off?" if counts[index] < width and index == len(rows) - 1 else ""
-        raise _BadRow(rows[index], f"{counts[index]:,} cell(s), but the table has {width:,} columns.{hint}")
+    cells, rows, count = _split(block, width, separator)
 
     def columns(positions: Sequence[int]) -> list[pa.Array]:
         joined = cells.take(np.add.outer(np.array(positions, int), starts).ravel())
@@ -197,10 +199,10 @@ def _parse(
     whole = list(numeric) == list(range(width))
     chosen = cells if whole else cells.take(np.add.outer(starts, np.array(numeric, int)).ravel())
     if (numbers := plain_numbers(chosen, decimal)) is None:
-        return Batch.of(columns(range(width)), numeric, decimal, rows), len(lines)
+        return Batch.of(columns(range(width)), numeric, decimal, rows), count
     textual = [at for at in range(width) if at not in slots]
     others = dict(zip(textual, columns(textual), strict=True))
-    return Batch(to_float32(numbers).reshape(len(rows), len(slots)), slots, others, rows), len(lines)
+    return Batch(to_float32(numbers).reshape(len(rows), len(slots)), slots, others, rows), count
 
 
 def _decode(text: bytes) -> str:

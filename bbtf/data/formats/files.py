@@ -44,16 +44,19 @@ def read_chunks(path: Path, size: int) -> Iterator[bytes]:
     bar = tqdm(desc=f"Reading {path}", total=path.stat().st_size, unit="B", unit_scale=True, delay=1, leave=False)
     with reading(path), bar, path.open("rb") as file, ExitStack() as stack:
         content = stack.enter_context(_content(path, file, stack))
-        total = start = stretch = 0
+        held: list[bytes] = []
+        start = total = 0
         while chunk := content.read(size):
-            total, stretch = total + len(chunk), stretch + len(chunk)
+            held.append(chunk)
+            packed, unpacked, total = file.tell() - start, sum(map(len, held)), total + len(chunk)
+            limits.check_unpacked(str(path), packed, unpacked)
             if content is not file:
-                limits.check_unpacked(str(path), file.tell(), total)
-                limits.check_unpacked(str(path), file.tell() - start, stretch)
-            if stretch > limits.PACKING_RATIO_FROM_BYTES:  # Each stretch is judged alone, or noise could hide a bomb.
-                start, stretch = file.tell(), 0
-            bar.update(file.tell() - bar.n)
-            yield chunk
+                limits.check(str(path), "bytes or more when unpacked", total, limits.UNPACKED_BYTES)
+            if unpacked <= limits.PACKING_RATIO * packed:  # A stretch that may be a bomb isn't parsed until it ends.
+                bar.update(packed)
+                yield from held
+                held, start = [], file.tell()
+        yield from held
 
 
 def unpacked_size(path: Path) -> int:
