@@ -14,7 +14,7 @@ _LONGEST = 4
 
 def composed(strings: tf.Tensor) -> tf.Tensor:
     """Valid UTF-8, equal for all spellings of a text. It is NFC, except that a mark joins only its direct neighbor."""
-    places = tf.where(tf.strings.length(strings) > tf.strings.length(strings, unit="UTF8_CHAR"))
+    places = tf.where(tf.strings.regex_full_match(strings, _needs_work()))
 
     def normalized() -> tf.Tensor:
         decoded = tf.strings.unicode_decode(tf.gather_nd(strings, places), "UTF-8")
@@ -50,6 +50,13 @@ def _look_up(name: str, keys: tf.Tensor, default: tf.Tensor) -> tf.Tensor:
     known, values = map(tf.constant, _tables()[name])
     place = tf.searchsorted(known[:-1], keys)
     return tf.where((tf.gather(known, place) == keys)[:, None], tf.cast(tf.gather(values, place), tf.int64), default)
+
+
+@functools.cache
+def _needs_work() -> str:
+    """The pattern of a text with a mark, a Korean letter or a character that NFC replaces. Most texts have none."""
+    replaced = (chr(code) for code in _tables()["parts"][0] if not unicodedata.is_normalized("NFC", chr(code)))
+    return rf"(?s).*[\pM\x{{1161}}-\x{{11c2}}{''.join(replaced)}].*"
 
 
 @functools.cache
