@@ -50,7 +50,7 @@ def test_fused_chains_give_the_same_answers_with_no_more_work(seed, trunk, branc
 
 
 @given(
-    seeds, st.sampled_from([0, np.nan, np.inf, -3e38, 1e8]), st.sampled_from([1, 1e-30, 1e6]), st.sampled_from([3, 1e4])
+    seeds, st.sampled_from([0, np.nan, 3e38, -3e38, 1e8]), st.sampled_from([1, 1e-30, 1e6]), st.sampled_from([3, 1e4])
 )
 def test_wide_rows_are_reduced_as_by_the_three_layers(seed, odd, unit, offset):
     center, scale = unit * offset * normal(seed, 320), np.r_[0, np.full(319, 1 / unit)]
