@@ -19,6 +19,7 @@ from bbtf.errors import InputError
 from bbtf.features import Columns
 from bbtf.layers import Reduce
 from bbtf.layers.inputs.dates import CALENDAR, Dates, calendar
+from bbtf.layers.inputs.ngrams import ngrams
 from bbtf.layers.inputs.text import terms
 from bbtf.layers.inputs.unicode import composed
 from bbtf.training import Context, Problem
@@ -196,6 +197,11 @@ def test_ordinary_text_is_composed_as_nfc():
     texts = ["Crème brûlée", "Tiếng Việt", "한국어 텍스트", "がぎぐ パン", "ἐν ἀρχῇ", "Ёлка й", "ascii", ""]
     found = tf.function(composed)(tf.constant([unicodedata.normalize("NFD", text) for text in texts]))
     assert [text.decode() for text in found.numpy()] == texts
+
+
+def test_decomposed_text_has_the_same_ngrams():
+    nfc, nfd = (ngrams({"t": tf.constant([unicodedata.normalize(form, "déjà")])}, ["t"]) for form in ("NFC", "NFD"))
+    np.testing.assert_array_equal(nfc.key, nfd.key)
 
 
 def test_decomposed_text_is_encoded_as_training_read_it():

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from bbtf.layers.base import Layer
 from bbtf.layers.inputs.text import Bag, bag, terms, tf_idf
+from bbtf.layers.inputs.unicode import composed
 
 SPELLED = 1024
 """Runs of characters come from this many at the start of a text, since each character begins four."""
@@ -14,7 +15,7 @@ SPELLED = 1024
 
 def ngrams(inputs: dict[str, tf.Tensor], columns: Sequence[str]) -> Bag:
     """Each cell's words, pairs of words, and runs of 2 to 5 characters of a word with a space at each end."""
-    texts = tf.strings.unicode_transcode(tf.concat([inputs[name] for name in columns], 0), "UTF-8", "UTF-8")
+    texts = composed(tf.strings.unicode_transcode(tf.concat([inputs[name] for name in columns], 0), "UTF-8", "UTF-8"))
     start = tf.strings.lower(tf.strings.substr(texts, 0, SPELLED, unit="UTF8_CHAR"), "utf-8")
     words = tf.strings.split(tf.strings.regex_replace(start, r"\pZ", " "))
     runs = tf.strings.ngrams(tf.strings.unicode_split(" " + words.values + " ", "UTF-8"), [2, 3, 4, 5], "")
