@@ -13,7 +13,7 @@ FORMAT_VERSION = 1
 """Of a run folder, and of the description in its SavedModel."""
 __all__ = ["Classifier", "InputError", "Recipe", "features", "layers", "load", "models", "serving", "zoo"]
 
-_HOMES = {"Classifier": "bbtf.estimator", "load": "bbtf.estimator", "Recipe": "bbtf.zoo"}
+_HOMES = {"Classifier": "bbtf.estimator", "load": "bbtf.estimator", "Recipe": "bbtf.recipe"}
 
 
 def __getattr__(name: str) -> Any:

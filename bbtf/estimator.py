@@ -13,15 +13,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from bbtf.clock import Clock
 from bbtf.data import ReadOptions, Rows, class_values, from_arrays, read_rows
 from bbtf.errors import InputError
 from bbtf.evaluation.metrics import MetricName
+from bbtf.recipe import Recipe
 from bbtf.runs.folder import staged
+from bbtf.runs.job import Job
 from bbtf.runs.run import Run
-from bbtf.training import Context
+from bbtf.training import Resources
 from bbtf.training.strategy import StrategyName, make_strategy
-from bbtf.zoo import Job, Recipe
-from bbtf.zoo.fit import timed
 
 _ARRAYS = {"allow_nd": True, "ensure_all_finite": "allow-nan"}
 
@@ -84,7 +85,7 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             seed=self.seed,
             time_limit=self.time_limit,
         )
-        context = timed(job, Context(strategy=make_strategy(self.strategy)))
+        clock, resources = Clock(), Resources(make_strategy(self.strategy))
         x, y = validate_data(
             self, X if isinstance(X, pd.DataFrame) else check_array(X, **_ARRAYS), y, skip_check_array=True
         )
@@ -92,7 +93,7 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         marker = None if self.unlabeled_value is None else str(self.unlabeled_value)
         options = ReadOptions(unlabeled_value=marker, kinds=dict(self.kinds or {}))
         data = from_arrays(x, y, unlabeled, options, groups=groups)
-        self.run_ = Run.train(job, data, context)
+        self.run_ = Run.train(job, data, job.context(data, resources, clock))
         self.classes_ = class_values(y, data.classes)
         self.run_.config["class_values"] = _storable(self.classes_)
         return self

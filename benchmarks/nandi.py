@@ -12,9 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from bbtf.data import Rows, read_training
+from bbtf.runs.job import Job, read_config
 from bbtf.training import Context, Problem, apply
-from bbtf.zoo import Job, read_config
-from bbtf.zoo.cross_fit import features_of
 
 CHANGES = {
     "2 × 1,500 sigmoid units, dropout 0.4, Adam, 200 epochs, batch 128": {"hidden": [1500, 1500]},
@@ -37,7 +36,7 @@ if __name__ == "__main__":
         Job.resolve(config=read_config(Path(__file__).parents[1] / "configs/nandi-mlp.toml")).recipe,
         Context(),
     )
-    features = features_of(recipe, Problem.of(data, 0), context)
+    features = recipe.fit_features(Problem.of(data, 0), context)
 
     def through(chain: tuple, rows: object) -> np.ndarray:
         return reduce(lambda x, layer: apply(layer, x), chain, rows)

@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 from steps import prepare
 
 from bbtf.models.sae import Sae
+from bbtf.runs.job import Job, read_config
 from bbtf.training import Context, Method, Problem, apply
-from bbtf.zoo.job import Job, read_config
 
 ROWS, LOOKS = 2000, 25
 SETTINGS = {

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 from steps import prepare
 
+from bbtf.runs.job import Job, read_config
 from bbtf.training import Context, apply
-from bbtf.zoo.job import Job, read_config
 
 CONFIG = Path(__file__).parents[1] / "configs/nandi-self-training.toml"
 SMALLER = {"hidden": (256,), "steps": 600, "batch": 64, "learning_rate": 0.005}

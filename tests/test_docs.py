@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from bbtf.zoo import RECIPES, Job, read_config
+from bbtf.runs.job import Job, read_config
+from bbtf.zoo import RECIPES
 
 ROOT = Path(__file__).parents[1]
 

@@ -11,7 +11,7 @@ from bbtf.evaluation.folds import make_folds
 from bbtf.evaluation.intervals import estimate, paired_gain, raised
 from bbtf.evaluation.metrics import Answers, Metric
 from bbtf.evaluation.out_of_fold import Choice, OutOfFold
-from bbtf.zoo.averaging import gain_over, sharpening
+from bbtf.validation.averaging import gain_over, sharpening
 
 seeds = st.integers(0, 10_000)
 
@@ -61,18 +61,6 @@ def test_folds_keep_groups_whole_and_never_train_on_the_future(seed, timed):
     for train, held in folds:
         assert not set(groups[train]) & set(groups[held])
         assert not timed or times[train].max() < times[held].min()
-
-
-@pytest.mark.parametrize(
-    ("share", "count", "size"),
-    [(1, 6, 200), (0.7, 6, 200), (2 / 3, 4, 200), (0.34, 4, 200), (0.3, 2, 200), (0.1, 2, 60)],
-)
-def test_only_enough_folds_are_made_to_hold_out_a_share(share, count, size):
-    y = np.arange(1200) % 4 // 3
-    folds = make_folds(y, 6, 0, share=share)
-    assert [np.bincount(y[held]).tolist() for _, held in folds] == [[size * 3 // 4, size // 4]] * count
-    assert len(np.unique([held for _, held in folds])) == count * size
-    assert all(np.array_equal(np.sort(np.r_[train, held]), np.arange(1200)) for train, held in folds)
 
 
 def test_time_folds_split_two_times_of_very_different_size():

@@ -20,7 +20,7 @@ from bbtf.cli import main
 from bbtf.evaluation.suggest import diverse
 from bbtf.features import Pca
 from bbtf.report.verdict import reading
-from bbtf.zoo import compare
+from bbtf.runs import compare
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 MARKUP = "<script>document.title='run'</script>"

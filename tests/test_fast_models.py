@@ -7,12 +7,11 @@ from hypothesis import strategies as st
 
 import bbtf
 from bbtf import layers
+from bbtf.auto import student
 from bbtf.data import Rows
+from bbtf.graph import follow, fused
 from bbtf.runs.runner import Runner
 from bbtf.training import apply
-from bbtf.zoo import student
-from bbtf.zoo.fuse import fused
-from bbtf.zoo.graph import follow
 
 seeds = st.integers(0, 10_000)
 
@@ -69,12 +68,11 @@ def test_wide_rows_are_reduced_as_by_the_three_layers(seed, odd, unit, offset):
 
 @pytest.mark.parametrize(("steps", "kept"), [(600, True), (1, False)], ids=["a close copy", "a poor one"])
 def test_a_student_replaces_the_blend_only_if_it_is_close(steps, kept, monkeypatch, tmp_path):
-    for name, value in {"SLOW_WEIGHTS": 0, "FEWEST_ROWS": 0, "SMALLER": 1, "STRAYING": 5}.items():
-        monkeypatch.setattr(student, name, value)
+    policy = {"slow_weights": 0, "student_rows": 0, "student_share": 1, "student_loss": 5}
     monkeypatch.setattr(student, "NETWORK", student.NETWORK.model_copy(update={"steps": steps}))
     y = np.arange(4000) % 3
     x = (normal(0, 3, 8)[y] + normal(1, 4000, 8)) @ normal(2, 8, 310)
-    model = bbtf.Classifier(settings={"steps": 100, "folds": 2}).fit(x[:60], y[:60], unlabeled=x[60:3000])
+    model = bbtf.Classifier(settings={"steps": 100, "folds": 2} | policy).fit(x[:60], y[:60], unlabeled=x[60:3000])
     assert bool(model.report_["student_agreement"]) == kept == ("copies" in " ".join(model.report_["verdict"]))
     assert (sum(isinstance(layer, layers.Head) for layer in model.run_.model.layers) == 1) == kept
     assert model.score(x[3000:], y[3000:]) > 0.8

@@ -7,8 +7,8 @@ import numpy as np
 
 import bbtf
 from bbtf.data import Rows
+from bbtf.runs.job import Job, read_config
 from bbtf.runs.runner import Runner
-from bbtf.zoo import Job, read_config
 
 RELEASED = Path(__file__).parent / "released"
 

@@ -51,7 +51,7 @@ def test_a_killed_command_resumes_to_the_same_model(train, tmp_path, monkeypatch
     assert not run.exists()
 
     for change, named in (
-        ("--set=steps=101", "auto.steps was 100, and is now 101"),
+        ("--set=steps=101", "policy.steps was 100, and is now 101"),
         ("--ignore=a", "the data has changed"),
     ):
         assert main([*job, change, "--out", str(run), "--resume"]) == 2
@@ -131,6 +131,6 @@ def test_two_workers_take_the_steps_that_the_chief_has_time_for(train, tmp_path,
     job = [*train, "--model=mlp", "--set=hidden=[8]", "--set=steps=200", "--set=optimizer=sgd", "--time-limit=0.1"]
     for worker in start_workers("-m", "bbtf", *job, "--strategy=multi-worker", "--out", tmp_path / "run"):
         finish(worker)
-    assert json.loads((tmp_path / "run" / "config.json").read_text())["counts"] == {"mlp": [1, 1]}
+    assert json.loads((tmp_path / "run" / "config.json").read_text())["counts"]["mlp"] == [1, 1]
     assert main([*train, f"--config={tmp_path}/run/config.json", f"--out={tmp_path}/alone"]) == 0
     np.testing.assert_allclose(answers(tmp_path / "run"), answers(tmp_path / "alone"), atol=1e-4)

@@ -14,9 +14,9 @@ from bbtf.models.ladder import Ladder
 from bbtf.models.pseudo_label import PseudoLabel
 from bbtf.models.self_training import SelfTraining
 from bbtf.models.voting import HorizontalVoting
-from bbtf.training import Context, Pool, Problem, apply
+from bbtf.runs.job import Job, read_config
+from bbtf.training import Context, Pool, Problem, Resources, apply
 from bbtf.training.strategy import make_strategy
-from bbtf.zoo.job import Job, read_config
 
 CONFIGS = ["lee-pseudo-label", "lee-dae-pseudo-label", "xie", "sae", "ladder", "nandi-self-training"]
 
@@ -128,7 +128,7 @@ def test_horizontal_voting_is_the_mean_of_the_last_snapshots(small):
     "step", [PseudoLabel(steps=10, hidden=(8,), floor=1), Ladder(steps=10, hidden=(8,))], ids=lambda step: step.kind()
 )
 def test_two_replicas_match_one_device(step, small):
-    mirrored = Context(strategy=make_strategy("mirrored"))
+    mirrored = Context(resources=Resources(strategy=make_strategy("mirrored")))
     one, two = (answers(small.fit(step, context), small.x) for context in (Context(), mirrored))
     np.testing.assert_allclose(two, one, atol=2e-3)
 

@@ -24,9 +24,9 @@ from bbtf.layers.codes import Centroids, Memberships
 from bbtf.layers.noise import Noise
 from bbtf.layers.patches import Contrast, PatchPool
 from bbtf.models import LinearSvm, linear
-from bbtf.training import Batch, Context
+from bbtf.runs.job import Job, read_config
+from bbtf.training import Batch, Context, Resources
 from bbtf.training.strategy import make_strategy
-from bbtf.zoo import Job, read_config
 
 SCALES = {"kmeans-svm": 1e-6, "sparse-ae-svm": 1e6, "sparse-rbm-svm": 1e-3, "gmm-svm": 1e3}
 
@@ -103,7 +103,10 @@ def test_the_rbms_free_energy_and_gibbs_step():
 @pytest.mark.parametrize("learner", [SparseAutoencoder, SparseRbm])
 def test_units_become_sparse_and_two_devices_agree(learner):
     x, step = normal(200, 6), learner(units=12, steps=60, pool_batch=33, activity=0.2, learning_rate=0.03)
-    one, two = (step.learn(x, Context(strategy=make_strategy(name)))(x).numpy() for name in ("one", "mirrored"))
+    one, two = (
+        step.learn(x, Context(resources=Resources(strategy=make_strategy(name))))(x).numpy()
+        for name in ("one", "mirrored")
+    )
     assert one.mean() == pytest.approx(0.2, abs=0.04)
     np.testing.assert_allclose(one, two, atol=2e-3)
 

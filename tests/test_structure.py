@@ -14,17 +14,16 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
 from bbtf import features, layers, models
-from bbtf.features import metric
+from bbtf.features import metric, view
 from bbtf.features.energies import independent_filters
 from bbtf.features.structure import warps
 from bbtf.features.structure.graph import Graph, slow_modes
 from bbtf.features.structure.neighbors import Index, nearest, neighbor_distance
 from bbtf.features.structure.teacher import Teacher
+from bbtf.graph import follow
 from bbtf.layers.noise import Noise
 from bbtf.models.taught import TaughtNetwork
 from bbtf.training import Batch, Context, Pool, Problem, apply, ridge
-from bbtf.zoo import views
-from bbtf.zoo.graph import follow
 
 seeds = st.integers(0, 10_000)
 
@@ -203,10 +202,10 @@ def test_a_taught_network_follows_clusters_far_from_their_labels():
 
 @pytest.mark.parametrize(("labels", "axes", "used"), [(80, 16, True), (800, 16, False), (80, 150, False)])
 def test_only_on_few_labels_do_energies_beat_a_cut_view_that_errs_a_little_less(labels, axes, used, monkeypatch):
-    plain, local = (
+    data, local = (
         problem(normal(0, labels, width), np.arange(labels) % 2, normal(1, 99, width)) for width in (axes, 128)
     )
-    monkeypatch.setattr(features.BestView, "fit", lambda *_: ())
-    monkeypatch.setattr(views, "energies", lambda *_: [(views.COARSE, local)])
-    monkeypatch.setattr(views.ridge, "trial", lambda seen: SimpleNamespace(error=1.1 if seen is local else 1))
-    assert (views.views(plain, Context())[0] is local) == used
+    local = local.through(layers.Rescale())
+    monkeypatch.setattr(view, "with_energies", lambda *_: local)
+    monkeypatch.setattr(ridge, "trial", lambda seen: SimpleNamespace(error=1.1 if seen is local else 1, kernel="rbf"))
+    assert (features.BestView(energies=[features.Energies()]).fit(data, Context()) == local.chain) == used

@@ -13,40 +13,43 @@ from hypothesis import strategies as st
 import bbtf
 from bbtf import InputError, layers, models
 from bbtf.cli import main
-from bbtf.training import Context, Pool, Problem, Schedule, budget, train
-from bbtf.training.schedule import Clock, Cosine
-from bbtf.zoo import Job, read_config
-from bbtf.zoo.auto import Auto
+from bbtf.clock import Clock
+from bbtf.runs.job import Job, read_config
+from bbtf.training import Context, Schedule, budget, train
+from bbtf.training.schedule import Cosine, Position
 
 
 def use_clock(patch):
     clock = SimpleNamespace(now=0.0)
-    for module in ("budget", "context"):
-        patch.setattr(f"bbtf.training.{module}.time", SimpleNamespace(monotonic=lambda: clock.now))
+    patch.setattr("bbtf.clock.now", lambda: clock.now)
     return clock
+
+
+def repeating(counts):
+    """A context whose time is up."""
+    return Context(clock=Clock(deadline=0, counts=counts))
 
 
 @given(st.floats(5, 500), st.floats(1e-4, 0.02), st.integers(4, 40), st.sampled_from([1, 3, 1e6]))
 def test_paced_steps_end_with_the_time_or_with_the_stretched_schedule(limit, step_seconds, spans, stretch):
     with pytest.MonkeyPatch.context() as patch:
-        clock, context, taken = use_clock(patch), Context(deadline=limit), []
+        clock, context, taken = use_clock(patch), Context(clock=Clock(deadline=limit)), []
         for count in budget.paced(context, [100] * spans, stretch):
             clock.now += count * step_seconds
             taken.append(count)
     most = (100 + 100 * stretch * (spans - 1)) * step_seconds
     assert 0.95 * min(limit, most - 75 * step_seconds) <= clock.now <= limit + 1e-6
-    assert list(budget.paced(Context(counts=budget.counts_in(context.notes)), [100] * spans, stretch)) == taken
+    assert list(budget.paced(repeating(budget.counts_in(context.notes)), [100] * spans, stretch)) == taken
 
 
 def test_rounds_stop_with_the_time_and_repeat(monkeypatch):
-    clock, context = use_clock(monkeypatch), Context(deadline=3.5)
+    clock, context = use_clock(monkeypatch), Context(clock=Clock(deadline=3.5))
     for _ in range(2):
         for _ in budget.rounds(context, 10):
             clock.now += 1
-    again = Context(counts=budget.counts_in(context.notes))
+    again = repeating(budget.counts_in(context.notes))
     assert [len(list(budget.rounds(again, 10))) for _ in range(2)] == [4, 1]
-    with pytest.raises(InputError, match="--time-limit"):
-        next(budget.rounds(again, 10))
+    assert len(list(budget.rounds(again, 10))) == 1, "where the counts end, the clock decides"
 
 
 def test_a_drawn_out_schedule_is_the_longer_one(blobs):
@@ -55,12 +58,12 @@ def test_a_drawn_out_schedule_is_the_longer_one(blobs):
 
     (x, y), options = blobs(16), {"batch": 16, "optimizer": "sgd", "learning_rate": 0.05}
     long = train(build, Schedule(steps=60, **options), Context(), x=x, y=y, every=10)
-    drawn = train(build, Schedule(steps=20, **options), Context(counts={"": [30, 30]}), x=x, y=y, every=10)
+    drawn = train(build, Schedule(steps=20, **options), repeating({"": [30, 30]}), x=x, y=y, every=10)
     np.testing.assert_allclose(drawn(x), long(x), atol=1e-4)
 
 
 def test_the_learning_rate_follows_the_clock():
-    clock = Clock()
+    clock = Position()
     clock.set(updates=40, step=100, pace=5, steps=600)
     assert float(Cosine(2.0, clock)(tf.constant(60))) == pytest.approx(1.5)
 
@@ -68,8 +71,8 @@ def test_the_learning_rate_follows_the_clock():
 @pytest.mark.parametrize(
     ("options", "estimated"),
     [
-        (["--time-limit=8"], False),
-        (["--time-limit=0.01", "--metric=mcc"], False),
+        (["--time-limit=8"], True),
+        (["--time-limit=0.01", "--metric=mcc"], True),
         (["--time-limit=300", "--set=steps=100", "--set=folds=2"], True),
         (["--time-limit=1", "--model=sparse-filter-svm", "--set=solver=lbfgs", "--set=sets=2"], False),
         (["--time-limit=2", "--model=dae-pseudo-label"], False),
@@ -99,7 +102,7 @@ def test_counts_hold_only_for_the_same_job():
         assert (job.counts, job.time_limit) == (None, 9)
 
 
-def test_counts_are_chosen_again_for_a_recipe_that_has_grown():
+def test_counts_are_chosen_again_for_an_earlier_releases_auto():
     config = read_config(Path(__file__).parent / "released/format-1-auto.json") | {"time_limit": 9, "counts": {"": [0]}}
     job = Job.resolve(config=config)
     assert (job.counts, job.time_limit) == (None, 9)
@@ -111,10 +114,3 @@ def test_counts_are_chosen_again_for_a_recipe_that_has_grown():
 def test_bad_limits_are_refused(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         Job.resolve(config={"model": "mlp"} | bad)
-
-
-def test_folds_with_unequal_time_get_networks_that_share_their_graph_and_steps(blobs, monkeypatch):
-    (x, y), _ = blobs(30_000), use_clock(monkeypatch)
-    data = Problem(x[:50], y[:50], 3, Pool.of(x, seed=0), len(x))
-    networks = [Auto().network(data, Context(deadline=seconds), warps=True) for seconds in (5, 3, 200)]
-    assert networks[0].rows == 20_000 and networks[0] == networks[1] == networks[2]

@@ -6,10 +6,10 @@ import tensorflow as tf
 
 from bbtf import InputError, layers, models
 from bbtf.features.sparse_filtering import Sparsity
-from bbtf.training import Context, Schedule, train
+from bbtf.training import Context, Resources, Schedule, train
 from bbtf.training.checkpoints import Checkpoints
 from bbtf.training.descent import compile_steps
-from bbtf.training.schedule import Clock
+from bbtf.training.schedule import Position
 from bbtf.training.strategy import make_strategy
 
 
@@ -32,7 +32,8 @@ def test_two_devices_match_one(blobs, build, batch):
     mirrored = make_strategy("mirrored")
     assert mirrored.num_replicas_in_sync == 2
     one, two = (
-        train(build, schedule, c, x=x, y=y, pool=pool, every=5) for c in (Context(), Context(strategy=mirrored))
+        train(build, schedule, c, x=x, y=y, pool=pool, every=5)
+        for c in (Context(), Context(resources=Resources(strategy=mirrored)))
     )
     untrained = build()
     untrained(x)
@@ -42,7 +43,7 @@ def test_two_devices_match_one(blobs, build, batch):
 
 
 def test_one_device_takes_many_steps_in_one_xla_call(blobs):
-    (x, y), method, clock = blobs(8), network(), Clock()
+    (x, y), method, clock = blobs(8), network(), Position()
     optimizer = Schedule().make_optimizer(clock)
     method(x)
     optimizer.build(method.trainable_variables)
@@ -81,7 +82,9 @@ def test_a_network_goes_on_from_its_checkpoint(blobs, tmp_path, monkeypatch):
     monkeypatch.setattr(Context, "log", log)
     monkeypatch.setattr(Checkpoints, "interval", 0)
     with pytest.raises(KeyboardInterrupt):
-        train(network, schedule, Context(checkpoints=Checkpoints(tmp_path)), x=x, y=y, every=10)
-    resumed = train(network, schedule, Context(checkpoints=Checkpoints(tmp_path)), x=x, y=y, every=10)
+        train(network, schedule, Context(resources=Resources(checkpoints=Checkpoints(tmp_path))), x=x, y=y, every=10)
+    resumed = train(
+        network, schedule, Context(resources=Resources(checkpoints=Checkpoints(tmp_path))), x=x, y=y, every=10
+    )
     assert taken == [10, 20, 30, 30, 40]
     np.testing.assert_array_equal(resumed(x), unbroken(x))

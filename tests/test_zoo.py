@@ -1,6 +1,5 @@
 """Settings, config files, and what `auto` makes of awkward data."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +8,12 @@ import pytest
 
 import bbtf
 from bbtf import InputError, features, layers, models
+from bbtf.auto import Training
 from bbtf.cli import main
 from bbtf.data import ReadOptions, from_arrays
-from bbtf.training import FeatureLearner, Problem
-from bbtf.zoo import RECIPES, Job, Recipe, read_config
-from bbtf.zoo.averaging import spared_rows
-from bbtf.zoo.fit import held_share
+from bbtf.runs.job import Job, read_config
+from bbtf.training import Context, FeatureLearner
+from bbtf.zoo import RECIPES, Recipe
 
 QUICK = {"steps": 100, "folds": 2}
 
@@ -85,35 +84,11 @@ def test_no_step_of_a_fold_sees_its_held_out_rows(blobs, pool_rows):
 
 def test_no_step_sees_the_pool_rows_that_the_folds_are_compared_on(blobs):
     data = from_arrays(*blobs(30), blobs(1600, seed=1)[0], ReadOptions())
-    spared = spared_rows(data, 0)
-    seen = np.concatenate([rows.features for rows in Problem.of(data, 0, spared).pool.blocks(2000)])
+    splits = Training(RECIPES["auto"].recipe, data, Context()).splits()
+    spared, seen = splits.spared, np.concatenate([rows.features for rows in splits.problem(0, True).pool.blocks(2000)])
     assert len(spared) == 100 and sorted([*seen[:, 0], *data.pool.features[spared, 0]]) == sorted(
         data.pool.features[:, 0]
     )
-
-
-@pytest.mark.parametrize(
-    ("options", "grouped", "share"),
-    [
-        ({}, False, 0.1),
-        ({"metric": "mcc"}, False, 0.5),
-        ({}, True, 0.4),
-        ({"settings": {"held_out": 100}}, False, 0.03),
-        ({"settings": {"held_out": 100}}, True, 0.12),
-        ({"settings": {"held_out": "none"}}, False, 1),
-        ({"model": "logistic"}, False, 1),
-    ],
-)
-def test_the_folds_of_many_labels_hold_out_enough_groups_and_rows_of_a_rare_class(options, grouped, share):
-    rows = np.arange(100_000)
-    data = from_arrays(rows[:, None], rows < 1000, None, ReadOptions())
-    data = replace(data, labeled=replace(data.labeled, groups=rows // 4 if grouped else None))
-    assert held_share(Job.resolve(**options), data) == share
-
-
-def test_every_fold_and_the_final_fit_agree_on_whether_the_pool_is_worth_using(blobs):
-    model = bbtf.Classifier(settings=QUICK | {"tables": False}).fit(*blobs(300), unlabeled=blobs(120, seed=1)[0])
-    assert not any("taught" in path for path in model.report_["steps"])
 
 
 def test_auto_scores_only_the_rows_that_it_held_out(blobs):

@@ -48,14 +48,15 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"{args.out} has a leaderboard that bbtf didn't write: choose another folder")
     data = options.read_data(args)
     start_tensorflow()
+    from bbtf.auto import Training
+    from bbtf.clock import Clock
     from bbtf.data import digest
+    from bbtf.runs import compare
+    from bbtf.runs.job import Job, read_config
     from bbtf.runs.resume import require_same
-    from bbtf.training import Context, Problem
+    from bbtf.training import Resources
     from bbtf.training.packing import fingerprint
     from bbtf.training.strategy import make_strategy
-    from bbtf.zoo import Job, compare, read_config
-    from bbtf.zoo.fit import metric_for
-    from bbtf.zoo.trial import folds_of
 
     def recipe(name: str) -> Any:
         is_file = name.lower().endswith((".toml", ".json"))
@@ -74,20 +75,22 @@ def run(args: argparse.Namespace) -> None:
     stored = read_entries(store) or {"format_version": 1, "terms": terms, "entries": {}}
     require_same(stored["terms"], terms, args.out)
 
-    context = Context(job.seed, metric_for(job, data), make_strategy("auto"))
-    whole, folds = Problem.of(data, job.seed), folds_of(data, args.folds, job.seed)
+    context = job.context(data, Resources(make_strategy("auto")), Clock())
+    # Any plain recipe's estimate has the folds that all entries share.
+    training = Training(Job.resolve("majority", {"folds": args.folds}).recipe, data, context, estimate=True)
+    splits = training.splits()
     for name, chosen in entries.items():
         recipe_key = fingerprint(json.dumps(chosen.to_json()))
         kept = {key: e for key, e in stored["entries"].items() if e["name"] != name or e["recipe"] == recipe_key}
         stored["entries"] = kept  # a name stands for one recipe: the latest
-        for labels in [None, *(count for count in args.labels if count < max(len(train) for train, _ in folds))]:
+        for labels in [None, *(count for count in args.labels if count < max(len(train) for train, _ in splits.folds))]:
             key = f"{name}, {labels or 'all'} labels"
             if key not in stored["entries"]:
                 logger.info("%s%s", name, f", {labels} labels" if labels else "")
-                found = compare.measure(chosen, data, whole, folds, context, labels)
+                found = compare.measure(chosen, training, splits, labels)
                 stored["entries"][key] = {"name": name, "recipe": recipe_key, "ranked": labels is None, **found}
             if args.check_fit and labels is None and "few_rows_loss" not in stored["entries"][key]:
-                stored["entries"][key]["few_rows_loss"] = compare.few_rows_loss(chosen, whole, context)
+                stored["entries"][key]["few_rows_loss"] = compare.few_rows_loss(chosen, splits.whole, context)
             with replacing(store) as file:
                 json.dump(stored, file)
             table = write_leaderboard(stored, args.out)

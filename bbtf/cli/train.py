@@ -2,18 +2,23 @@
 
 import argparse
 import importlib.util
+import json
 import logging
-import time
+import math
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bbtf.cli import options
 from bbtf.cli.quiet import start_tensorflow
+from bbtf.clock import Clock
 from bbtf.errors import InputError
 
-SAVING_SECONDS = 1.5
+if TYPE_CHECKING:
+    from bbtf.runs.job import Job
+
+SAVING_SECONDS = 2.5
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +26,8 @@ logger = logging.getLogger(__name__)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_data_options(parser)
     add = parser.add_argument
-    add("--out", required=True, type=Path, metavar="RUN", help="the folder to write")
+    add("--out", type=Path, metavar="RUN", help="the folder to write")
+    add("--plan", action="store_true", help="print what would be fitted, as JSON, and stop")
     add("--overwrite", action="store_true", help="replace the run that is there, once the new one is whole")
     add("--resume", action="store_true", help="go on from where the same command was stopped")
     add("--model", metavar="NAME", help="see `bbtf zoo`; default: auto")
@@ -35,7 +41,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    start = time.monotonic()
+    clock = Clock()
+    if args.plan:
+        return print(json.dumps(planned(args, clock), indent=1))
+    if not args.out:
+        raise InputError("the argument --out is required: the folder to write the run to")
     if args.tensorboard and not importlib.util.find_spec("tensorboard"):
         raise InputError("--tensorboard needs the package tensorboard: install bbtf with the extra of that name")
     if args.tensorboard and args.tensorboard.resolve().is_relative_to(args.out.resolve()):
@@ -50,12 +60,34 @@ def run(args: argparse.Namespace) -> None:
             if not workers.is_chief(strategy):
                 return workers.follow(strategy)
             stack.enter_context(workers.leading(strategy))
-        report = train(args, start)
+        report = train(args, clock)
     print(*report["verdict"], f"The run is in {args.out}, and its report in {args.out / 'report.html'}", sep="\n")
 
 
-def train(args: argparse.Namespace, start: float) -> dict[str, Any]:
-    """Returns the report. A time limit runs from `start`."""
+def read_job(args: argparse.Namespace) -> tuple["Job", dict[str, Any] | None]:
+    """The job, and the config file that it came from."""
+    from bbtf.runs.job import Job, read_config
+
+    stored = args.config and read_config(args.config)
+    choices = options.job_choices(args) | {"estimate": args.estimate, "time_limit": args.time_limit}
+    return Job.resolve(args.model, options.settings(args), stored, **choices), stored
+
+
+def planned(args: argparse.Namespace, clock: Clock) -> dict[str, Any]:
+    data = options.read_data(args)
+    start_tensorflow()
+    from bbtf.auto import Training
+    from bbtf.training import Resources
+
+    job = read_job(args)[0]
+    training = Training(job.recipe, data, job.context(data, Resources(), clock, SAVING_SECONDS), job.estimate)
+    seconds = training.seconds if training.seconds < math.inf else None
+    found = {"facts": vars(training.facts) | training.found, "seconds": seconds}
+    return found | training.plan.to_json() | {"policy": job.to_json()["policy"]}
+
+
+def train(args: argparse.Namespace, clock: Clock) -> dict[str, Any]:
+    """Returns the report. A time limit runs from the start of `clock`."""
     from bbtf.runs import folder, resume
 
     finished = args.resume and not args.overwrite and (args.out / "config.json").exists()
@@ -66,15 +98,11 @@ def train(args: argparse.Namespace, start: float) -> dict[str, Any]:
         import tensorflow as tf
 
         from bbtf.runs.run import Run, describe
-        from bbtf.training import Context
+        from bbtf.training import Resources
         from bbtf.training.checkpoints import Checkpoints
         from bbtf.training.strategy import make_strategy
-        from bbtf.zoo import Job, read_config
-        from bbtf.zoo.fit import timed
 
-        stored = args.config and read_config(args.config)
-        choices = options.job_choices(args) | {"estimate": args.estimate, "time_limit": args.time_limit}
-        job = Job.resolve(args.model, options.settings(args), stored, **choices)
+        job, stored = read_job(args)
         config = describe(job, data)
         if stored and stored.get("data_digest", config["data_digest"]) != config["data_digest"]:
             logger.info("%s was for other data. A config doesn't hold the options for reading files.", args.config)
@@ -86,13 +114,13 @@ def train(args: argparse.Namespace, start: float) -> dict[str, Any]:
             folder.tidy(args.out)
             return folder.read_report(args.out)
         resume.open_checkpoints(folder.checkpoints_beside(staging), config, args.resume)
-        context = Context(
+        resources = Resources(
             strategy=make_strategy(args.strategy),
             checkpoints=Checkpoints(folder.checkpoints_beside(staging)),
             writer=args.tensorboard and tf.summary.create_file_writer(str(args.tensorboard)),
         )
-        trained = Run.train(job, data, timed(job, context, start - SAVING_SECONDS), config)
+        trained = Run.train(job, data, job.context(data, resources, clock, SAVING_SECONDS), config)
         trained.write(staging)
-        if context.writer:
-            context.writer.close()
+        if resources.writer:
+            resources.writer.close()
         return trained.report

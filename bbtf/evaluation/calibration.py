@@ -64,9 +64,11 @@ def contenders(scores: np.ndarray, y: np.ndarray) -> list[int]:
     return np.flatnonzero(gaps.sum(1) <= CLEARLY * np.sqrt(np.abs(gaps).sum(1))).tolist()
 
 
-def blend(scores: np.ndarray, y: np.ndarray, by_accuracy: bool = True) -> Calibration:
+def blend(scores: np.ndarray, y: np.ndarray, among: np.ndarray | None = None, by_accuracy: bool = True) -> Calibration:
     """Like `calibrate`, but a model that adds too little gets the weight 0, so that it needn't be run."""
-    kept = contenders(scores, y) if by_accuracy and price(len(y)) < 0 else list(range(len(scores)))
+    kept = list(range(len(scores))) if among is None else np.flatnonzero(among).tolist()
+    if by_accuracy and price(len(y)) < 0:
+        kept = [kept[k] for k in contenders(scores[kept], y)]
     best = calibrate(scores[kept], y, blended=True)
     while len(kept) > 1:
         trials = {gone: calibrate(scores[[k for k in kept if k != gone]], y, blended=True) for gone in kept}

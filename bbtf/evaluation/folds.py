@@ -1,7 +1,5 @@
 """Splits labeled rows into folds."""
 
-import math
-
 import numpy as np
 
 Fold = tuple[np.ndarray, np.ndarray]
@@ -9,20 +7,12 @@ Fold = tuple[np.ndarray, np.ndarray]
 
 
 def make_folds(
-    y: np.ndarray,
-    count: int,
-    seed: int,
-    groups: np.ndarray | None = None,
-    times: np.ndarray | None = None,
-    share: float = 1,
+    y: np.ndarray, count: int, seed: int, groups: np.ndarray | None = None, times: np.ndarray | None = None
 ) -> list[Fold]:
     """Shuffled and stratified folds that keep each group whole; fewer than `count` if the rows or groups run out.
 
-    If it is enough to hold out a `share` of the rows, there are only as many pairs of folds as that takes, and a lone
-    pair holds out no more than it must.
-
-    With `times`, `share` is ignored. Each fold is a stretch of time and is fitted on the rows before it, so the first
-    stretch is never held out. Rows of one time stay together, and a group counts at the time of its last row.
+    With `times`, each fold is a stretch of time and is fitted on the rows before it, so the first stretch is never
+    held out. Rows of one time stay together, and a group counts at the time of its last row.
     """
     group = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
     if times is not None:
@@ -36,12 +26,8 @@ def make_folds(
     stratum = np.full(group.max() + 1, len(rarity))
     np.minimum.at(stratum, group, rarity[y])
     order = np.lexsort((np.random.default_rng(seed).random(len(stratum)), stratum))
-    parts = max(count, int(2 / share))
-    part = (np.argsort(order) % parts)[group]
-    if len(stratum) < 2:
-        return []
-    held = np.unique(part)[: 2 * math.ceil(share * parts / 2 - 1e-9)]
-    return [(np.flatnonzero(part != k), np.flatnonzero(part == k)) for k in held]
+    part = (np.argsort(order) % count)[group]
+    return [(np.flatnonzero(part != k), np.flatnonzero(part == k)) for k in np.unique(part) if len(stratum) > 1]
 
 
 def spread_evenly(y: np.ndarray, count: int, seed: int) -> np.ndarray:

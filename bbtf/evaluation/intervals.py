@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.stats import binomtest, norm
+from scipy.stats import binomtest, norm, t
 
 from bbtf.evaluation.metrics import Answers, Metric
 
@@ -53,7 +53,10 @@ def _bootstrap(statistic: Callable[..., float], sides: list[Answers], seed: int,
         statistic(*(replace(side[rows], groups=groups) for side in sides))
         for rows, groups in _resamples(len(sides[0].y), sides[0].groups, np.random.default_rng(seed))
     ]
-    return _interval(value, *np.clip(value + WIDENING * (np.nanquantile(values, [0.025, 0.975]) - value), least, 1))
+    # Resampling a few groups understates their spread, as the normal distribution does beside Student's.
+    units = max(2, len(sides[0].y if sides[0].groups is None else set(sides[0].groups)))
+    widening = WIDENING * t.isf(0.025, units - 1) / norm.isf(0.025) * (units / (units - 1)) ** 0.5
+    return _interval(value, *np.clip(value + widening * (np.nanquantile(values, [0.025, 0.975]) - value), least, 1))
 
 
 def _interval(value: float, low: float, high: float) -> Interval:

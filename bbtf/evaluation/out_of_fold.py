@@ -1,7 +1,6 @@
 """Chooses a blend and a decision rule from out-of-fold predictions, and scores that choice without flattering it."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -17,6 +16,8 @@ EVIDENCE = 2.0
 
 @dataclass(frozen=True)
 class Choice:
+    """A `blend` of the candidates, and the `class_weights` whose product with its probabilities picks a class."""
+
     blend: Calibration
     class_weights: np.ndarray
 
@@ -32,20 +33,29 @@ class Choice:
 
 @dataclass(frozen=True)
 class OutOfFold:
-    """The held-out rows of all folds in turn."""
+    """The held-out rows of all folds in turn, and the rule for choosing among candidates on them.
+
+    Args:
+        rows: Their places among the labeled rows.
+        y: Their classes.
+        groups: Their groups.
+        fold: Their folds.
+        learnable: False where the fold had no other row of the class. Such a row is scored, but chooses nothing.
+        shares: Of the classes among all labeled rows. Folds in time order may never have seen a class that came late.
+        among: Which candidates may be blended. By default all.
+        fallback: Candidates whose own blend is taken unless the others beat it.
+        needs_proof: Whether the others must beat it even on few rows, where they would get the benefit of the doubt.
+    """
 
     rows: np.ndarray
     y: np.ndarray
     groups: np.ndarray | None
     fold: np.ndarray
     learnable: np.ndarray
-    """False where the fold had no other row of the class. Such a row is scored, but says nothing about a blend."""
     shares: np.ndarray
-    """Of the classes among all labeled rows. Time-ordered folds may never have trained on a class that came late."""
-    mixed: bool = True
-    """Whether the plain candidates may join the others in a blend, and not just stand in for them."""
-    wary: bool = False
-    """Whether the others must show their gain even on few rows, as when the pool is unlike the labeled rows."""
+    among: np.ndarray | None = None
+    fallback: np.ndarray | None = None
+    needs_proof: bool = False
 
     @classmethod
     def of(cls, folds: list[Fold], y: np.ndarray, groups: np.ndarray | None) -> "OutOfFold":
@@ -54,25 +64,28 @@ class OutOfFold:
         learnable = np.concatenate([np.isin(y[held], y[train]) for train, held in folds])
         return cls(rows, y[rows], None if groups is None else groups[rows], fold, learnable, class_shares(y))
 
-    def choose(self, log_p: np.ndarray, metric: Metric, plain: int = 0, among: np.ndarray | bool = True) -> Choice:
-        """From `log_p`: candidates by rows by classes. The first `plain` stand alone unless the rest help."""
-        used = np.flatnonzero(self.learnable & among)
+    def choose(self, log_p: np.ndarray, metric: Metric, rows: np.ndarray | bool = True) -> Choice:
+        """From `log_p`, which is candidates by rows by classes, on all rows or on some."""
+        used = np.flatnonzero(self.learnable & rows)
         used = used[:: 1 + len(used) // MOST_ROWS]
-        first = 0 if self.mixed else plain
-        blended = partial(blend, y=self.y[used], by_accuracy=metric.name == "accuracy")
-        found = blended(log_p[first:, used])
-        found = replace(found, weights=np.r_[np.zeros(first), found.weights])
-        if plain:
-            modest = blended(log_p[:plain, used])
-            if modest.loss < found.loss + EVIDENCE + max(price(len(used)), 0 if self.wary else -np.inf):
-                found = replace(modest, weights=np.r_[modest.weights, np.zeros(len(log_p) - plain)])
-        return Choice(found, decision_weights(found(log_p[:, used]), metric, self.shares, self.y[used]))
+        scores, y, by_accuracy = log_p[:, used], self.y[used], metric.name == "accuracy"
+        found = blend(scores, y, self.among, by_accuracy)
+        if self.fallback is not None:
+            plain = blend(scores, y, self.fallback, by_accuracy)
+            if plain.loss < found.loss + EVIDENCE + max(price(len(y)), 0 if self.needs_proof else -np.inf):
+                found = plain
+        return Choice(found, decision_weights(found(scores), metric, self.shares, y))
 
-    def answers(self, log_p: np.ndarray, metric: Metric, plain: int = 0) -> Answers:
+    def answers(self, log_p: np.ndarray, metric: Metric) -> Answers:
         """Each fold's rows are answered by the choice made on the other folds."""
         parts = [
-            self.choose(log_p, metric, plain, self.fold != k).answer(log_p[:, self.fold == k])
-            for k in np.unique(self.fold)
+            self.choose(log_p, metric, self.fold != k).answer(log_p[:, self.fold == k]) for k in np.unique(self.fold)
         ]
         predicted, probabilities = (np.concatenate(column) for column in zip(*parts, strict=True))
         return Answers(self.y, predicted, probabilities, self.groups)
+
+    def alone(self, log_p: np.ndarray, metric: Metric) -> Answers:
+        """One candidate's answers. Only a metric with a threshold needs it to be calibrated first."""
+        if metric.name in ("accuracy", "map"):
+            return Answers(self.y, log_p.argmax(1), np.exp(log_p), self.groups)
+        return replace(self, among=None, fallback=None).answers(log_p[None], metric)

@@ -3,7 +3,7 @@
 from bbtf.features.clusters import GaussianMixture, KMeans
 from bbtf.features.columns import Columns
 from bbtf.features.denoising import DenoisingAutoencoder
-from bbtf.features.energies import Energies
+from bbtf.features.energies import Energies, EvenEnergies
 from bbtf.features.engineered import Differences, Equal, Keep, Products, Ratios, Sorted
 from bbtf.features.metric import LearnedMetric
 from bbtf.features.own_layer import KerasLayer
@@ -29,6 +29,7 @@ __all__ = [
     "Differences",
     "Energies",
     "Equal",
+    "EvenEnergies",
     "GaussianMixture",
     "KMeans",
     "Keep",

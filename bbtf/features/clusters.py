@@ -11,8 +11,8 @@ from bbtf.training import Context, budget
 from bbtf.training.pool import block_rows
 
 ROWS_A_GAUSSIAN = 20
-PRODUCTS_A_SECOND = 3e9
-"""A cautious rate for k-means, which can't be stopped on the clock."""
+PRODUCTS_A_SECOND = 6e9
+"""A cautious rate for k-means on the reference machine, since it can't be stopped on the clock."""
 
 
 def centroids(rows: np.ndarray, count: int, passes: int, context: Context) -> np.ndarray:
@@ -20,8 +20,9 @@ def centroids(rows: np.ndarray, count: int, passes: int, context: Context) -> np
     # Starting from rows would crowd the centroids where rows are dense, as among flat patches.
     start = 0.1 * context.rng().standard_normal((count, rows.shape[1]), np.float32)
     options = {"batch_size": 4096, "max_no_improvement": None, "compute_labels": False, "random_state": context.seed}
-    if context.limited:
-        passes = budget.decide(context, lambda left: np.clip(left * PRODUCTS_A_SECOND / rows.size / count, 1, passes))
+    if context.clock.limited:
+        rate = PRODUCTS_A_SECOND * context.clock.speed()
+        passes = budget.decide(context, lambda left: np.clip(left * rate / rows.size / count, 1, passes))
     passes = max(passes, 1 + (len(rows) < 2 * 4096))  # scikit-learn fails on a single batch
     return MiniBatchKMeans(count, init=start, n_init=1, max_iter=passes, **options).fit(rows).cluster_centers_
 

@@ -21,7 +21,7 @@ RARE_SHARE = 0.01
 class Columns(FeatureLearner):
     """Turns the raw inputs into rows of numbers. A recipe starts with it, whether it lists it or not."""
 
-    takes = "anything"
+    takes = "inputs"
     random = False
     categories: NonNegativeInt = 512
     """Category values that get a column of their own, at most, over all columns."""

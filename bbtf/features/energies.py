@@ -6,6 +6,7 @@ from sklearn.preprocessing import normalize
 
 from bbtf import layers
 from bbtf.features.pca import Whiten, principal_axes
+from bbtf.features.scaling import Normalize
 from bbtf.training import Context, FeatureLearner, Fitted, Problem, budget
 
 ROWS, ROWS_A_COMPONENT = 48_000, 100
@@ -73,3 +74,14 @@ class Energies(FeatureLearner):
         pooling = layers.PooledEnergies(units).holding(matrix.shape[1], groups, np.zeros(units))
         pooling.center.assign(np.mean(pooling.roots(responses), axis=0))
         return layers.Project(matrix.shape[1]).holding(data.width, matrix), pooling
+
+
+class EvenEnergies(FeatureLearner):
+    """After `best-view`: if that chose energies, whitens them, so that a network's noise reaches all axes evenly."""
+
+    random = False
+
+    def fit(self, data: Problem, context: Context) -> Fitted:
+        if not any(isinstance(layer, layers.PooledEnergies) for layer in data.chain):
+            return ()
+        return data.after(Whiten(knee=20), Normalize(), context=context).since(data)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pydantic
 import tf_keras
 
@@ -22,6 +23,8 @@ class KerasLayer(FeatureLearner):
     @classmethod
     def _make(cls, layer: Any) -> tf_keras.layers.Layer:
         if isinstance(layer, dict) and "class" in layer:
+            if layer.get("pretrained"):
+                raise InputError(f"a config doesn't hold the weights of {layer['class']}: pass the layer in Python")
             layer = find_class(layer["class"], tf_keras.layers.Layer).from_config(dict(layer.get("config", {})))
         if not isinstance(layer, tf_keras.layers.Layer):
             raise InputError(f"{layer!r} is not a tf_keras layer (a Keras 3 layer won't do)")
@@ -31,11 +34,18 @@ class KerasLayer(FeatureLearner):
 
     @pydantic.field_serializer("layer")
     def _describe(self, layer: tf_keras.layers.Layer) -> dict[str, Any]:
-        return {"class": class_path(type(layer)), "config": layer.get_config()}
+        return {"class": class_path(type(layer)), "config": layer.get_config(), "pretrained": bool(layer.weights)}
 
     def fit(self, data: Problem, context: Context) -> Fitted:
-        copy = type(self.layer).from_config(self.layer.get_config())  # the fitted model mustn't share the user's
+        # The fitted model mustn't share the user's layer.
+        copy, twin = (type(self.layer).from_config(self.layer.get_config()) for _ in range(2))
+        for layer in (copy, twin):
+            layer(data.pool.sample(1))
         if self.layer.weights:
-            copy(data.pool.sample(1))
             copy.set_weights(self.layer.get_weights())
+        elif not all(map(np.array_equal, copy.get_weights(), twin.get_weights())):
+            raise InputError(
+                f"the layer {type(copy).__name__} is applied without training, but its weights would be random: "
+                "pass it in Python with its weights, or give its initializer a seed"
+            )
         return copy

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import PositiveInt
 
+from bbtf.features.energies import Energies
 from bbtf.features.pca import Pca, Whiten
 from bbtf.features.scaling import Normalize, Quantiles
 from bbtf.training import Context, FeatureLearner, Fitted, Problem, ridge
@@ -16,6 +17,9 @@ FIRST_CUT = 300
 CUTS = (50, 16, 5)
 CLEAR_GAIN = 0.9
 """Weak axes go only if they clearly hurt the kernel model, since a network can often use them."""
+CUT_ROWS = 20
+"""Few labels favor a view of few axes, but a network with a large pool needs more. So beside such a view, energies may
+err more, by this many parts in the number of labels."""
 
 
 class View(NamedTuple):
@@ -32,6 +36,8 @@ class BestView(FeatureLearner):
     random = False
     components: PositiveInt = 150
     """Principal axes kept, at most."""
+    energies: tuple[Energies, ...] = ()
+    """Views with these energies beside the leading axes are tried too, in turn. Each after the first must gain 1%."""
 
     def bases(self, data: Problem, context: Context) -> Iterator[tuple[str, Problem]]:
         if data.width > WIDE:
@@ -78,7 +84,20 @@ class BestView(FeatureLearner):
         if error(cut) < CLEAR_GAIN * error(best):
             best = cut
         context.note(**best._asdict(), kernel=trials[best][1], error=error(best))
-        return trials[best][2].since(data)
+        least, _, seen = trials[best]
+        for level, step in enumerate(self.energies):
+            local = with_energies(few, step, context.within(f"{step.components} filters").share(0.3))
+            allowance = CUT_ROWS / len(data.y) * (seen.width <= max(CUTS) and seen.width < local.width)
+            if (found := ridge.trial(local).error) <= ((0.99 if level else 1) + allowance) * least:
+                context.note(filters_used=step.components, error=found)
+                least, seen = found, local
+        return seen.since(data)
+
+
+def with_energies(data: Problem, step: Energies, context: Context) -> Problem:
+    axes = Pca(components=step.components, scale="shared", contrast=True)
+    cut = first_cut(data, context, step.components)
+    return cut.after(axes, step, Pca(components=128, scale="shared"), Normalize(), context=context)
 
 
 def first_cut(data: Problem, context: Context, components: int = 0) -> Problem:

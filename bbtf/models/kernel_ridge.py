@@ -16,7 +16,9 @@ BLOCK = 2048
 class KernelRidge(Predictor):
     """Its width, ridge and probabilities are set from closed-form leave-one-out predictions."""
 
+    calibrates = True
     kernel: Literal["auto", "rbf", "sign-blind"] = "auto"
+    """`sign-blind` treats x and -x alike. `auto` takes the one with the less leave-one-out error."""
     centers: PositiveInt = 4000
     """Labeled rows stored in the model. With more, a sample is stored and all are fitted (Nyström's method)."""
 

@@ -51,6 +51,7 @@ class Linear(Predictor):
 
     random = False
     lengthy = True
+    calibrates = True
     typical_scale: ClassVar[float] = 1.0
     c: PositiveFloat | None = None
     """The inverse penalty. By default, the one whose held-out scores calibrate best."""

@@ -9,6 +9,7 @@ import tensorflow as tf
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from bbtf import layers
+from bbtf.errors import Declined
 from bbtf.features.metric import LearnedMetric, layers_of
 from bbtf.features.structure.graph import GRAPH_ROWS, WARPS, Graph
 from bbtf.features.structure.neighbors import neighbor_distance
@@ -69,7 +70,9 @@ class TaughtNetwork(ConsistencyNetwork):
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Guidance:
+    """What a network starts from: the learned metric if any, and a teacher's probabilities for the pool's rows."""
+
     metric: Chain
     sign_blind: bool
     guesses: np.ndarray
@@ -81,7 +84,7 @@ class Taught(Consistency):
     Its teacher is kernel ridge regression, on the graph's clusters too if that helps.
     """
 
-    unbaked = Consistency.unbaked | {"steps", "fade", "floor", "metric", "warp_length"}
+    not_compiled = Consistency.not_compiled | {"steps", "fade", "floor", "metric", "warp_length", "needs_metric"}
     noise: NonNegativeFloat = 0.5
     ramp: float = Field(0.0, ge=0, le=1)
     fade: float = Field(0.3, ge=0, le=1)
@@ -94,17 +97,19 @@ class Taught(Consistency):
     """Their length, in distances to the fifth neighbor."""
     metric: Literal["always", "helpful"] = "helpful"
     """When to apply `learned-metric` first. It is a part of this step, since warps are best learned without it."""
+    needs_metric: bool = False
+    """Decline the job where the metric isn't helpful: there clusters are classes, and a free network does better."""
     rows: int = Field(GRAPH_ROWS, ge=2)
     """The sample of the pool."""
 
-    def lesson(self, data: Problem, context: Context) -> Lesson:
+    def guidance(self, data: Problem, context: Context) -> Guidance:
         """Networks on the same rows share it."""
-        key = (Lesson, self.metric, self.rows, self.sign_blind, fingerprint(data.x, data.y))
-        return data.pool.once(key, lambda: self._lesson(data, context))
+        key = (Guidance, self.metric, self.rows, self.sign_blind, fingerprint(data.x, data.y))
+        return data.pool.once(key, lambda: self._guidance(data, context))
 
-    def _lesson(self, data: Problem, context: Context) -> Lesson:
+    def _guidance(self, data: Problem, context: Context) -> Guidance:
         sign_blind = self.is_sign_blind(data)
-        key = (data.source, data.fold, self.metric, self.rows, sign_blind, data.x, data.y)
+        key = (len(data.pool), data.fold, self.metric, self.rows, sign_blind, data.x, data.y)
 
         def matrix() -> np.ndarray:
             found = data.fit(LearnedMetric(when=self.metric, graph_rows=self.rows), replace(context, notes={}))
@@ -115,40 +120,43 @@ class Taught(Consistency):
             teacher = Teacher(data.subset(few), "sign-blind" if sign_blind else "rbf", self.rows, context)
             return teacher.guesses(data.through(*metric).subset(few))
 
-        learned = context.kept(("metric", *key), matrix)
+        learned = context.checkpointed(("metric", *key), matrix)
         metric = layers_of(learned, data.pool.sample(self.rows)) if learned.size else ()
-        return Lesson(metric, sign_blind, context.kept(("guesses", *key), guesses))
+        return Guidance(metric, sign_blind, context.checkpointed(("guesses", *key), guesses))
 
-    def moves(self, data: Problem, lesson: Lesson, pool: np.ndarray, context: Context) -> np.ndarray:
+    def moves(self, data: Problem, guidance: Guidance, pool: np.ndarray, context: Context) -> np.ndarray:
         """The warps as they act after the metric, each moving rows by 1 on average."""
-        graph = Graph.of(data.pool, self.rows, lesson.sign_blind, context)
+        graph = Graph.of(data.pool, self.rows, guidance.sign_blind, context)
         warps = np.zeros((data.width, self.warps, data.width), np.float32)  # columns outside the graph don't move
         warps[np.ix_(graph.columns, np.arange(self.warps), graph.columns)] = graph.warps(self.warps)
-        if lesson.metric:
-            matrix = lesson.metric[0].get_weights()[0]
+        if guidance.metric:
+            matrix = guidance.metric[0].get_weights()[0]
             warps = np.tensordot(np.linalg.pinv(matrix), warps @ matrix, 1)
         return orthonormal(warps, pool[:1000]).transpose(1, 0, 2).reshape(self.warps, -1)
 
     def fit(self, data: Problem, context: Context) -> Fitted:
-        return self.learn(data, self.lesson(data, context), context)
+        guidance = self.guidance(data, context)
+        if self.needs_metric and not guidance.metric:
+            raise Declined("needs_metric is set, but the pool's clusters separate the classes without a metric")
+        return self.learn(data, guidance, context)
 
-    def learn(self, data: Problem, lesson: Lesson, context: Context) -> Chain:
+    def learn(self, data: Problem, guidance: Guidance, context: Context) -> Chain:
         """From any teacher's guesses for the pool's first `rows`."""
-        sharp = data.through(*lesson.metric)
-        pool = sharp.pool.sample(self.rows)
-        distance = neighbor_distance(pool, lesson.sign_blind)
+        stretched = data.through(*guidance.metric)
+        pool = stretched.pool.sample(self.rows)
+        distance = neighbor_distance(pool, guidance.sign_blind)
         warps = None
         if self.warps and len(pool) > 1:
-            warps = self.warp_length * distance * self.moves(data, lesson, pool, context)
+            warps = self.warp_length * distance * self.moves(data, guidance, pool, context)
         weak = not self.floor and ridge.trial(data).error > WEAK * ridge.targets(data.y, data.classes).var(0).sum()
         floor = 1.0 if weak else self.floor
-        context.note(sign_blind=lesson.sign_blind, distance=distance, metric=bool(lesson.metric), floor=floor)
+        context.note(sign_blind=guidance.sign_blind, distance=distance, metric=bool(guidance.metric), floor=floor)
         if held := context.held:
-            x = reduce(lambda rows, layer: apply(layer, rows), lesson.metric, held.x)
-            context = replace(context, held=replace(held, train_x=sharp.x, x=x))
+            x = reduce(lambda rows, layer: apply(layer, rows), guidance.metric, held.x)
+            context = replace(context, held=replace(held, train_x=stretched.x, x=x))
 
         def build() -> TaughtNetwork:
-            body = self.body(context.seed, normalize=True, sign_blind=lesson.sign_blind)
+            body = self.body(context.seed, normalize=True, sign_blind=guidance.sign_blind)
             options = self.model_dump(include={"noise", "push", "entropy"}) | {"ramp": self.ramp * self.steps}
             network = TaughtNetwork(body, data.classes, width=data.width, count=self.warps, **options)
             network.unit.assign(distance)
@@ -158,6 +166,6 @@ class Taught(Consistency):
                 network.warps.assign(warps)
             return network
 
-        rows, kind = np.hstack([pool, lesson.guesses]), (lesson.sign_blind, data.classes, self.ramp * self.steps)
-        network = train(build, self, context, x=sharp.x, y=data.y, pool=rows, kind=kind)
-        return *lesson.metric, network.body, network.head
+        rows, kind = np.hstack([pool, guidance.guesses]), (guidance.sign_blind, data.classes, self.ramp * self.steps)
+        network = train(build, self, context, x=stretched.x, y=data.y, pool=rows, kind=kind)
+        return *guidance.metric, network.body, network.head

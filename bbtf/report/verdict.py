@@ -23,13 +23,15 @@ def interval(found: dict[str, float], metric: str, sign: str = "") -> str:
 
 def verdict(report: dict[str, Any]) -> list[str]:
     warnings = dict.fromkeys(notes["warning"] for notes in report["steps"].values() if "warning" in notes)
-    return [*judgment(report), *(f"{warning.capitalize()}." for warning in warnings)]
+    return [
+        *judgment(report),
+        *(folds(report) if report["estimate"] else ()),
+        *(f"{warning.capitalize()}." for warning in warnings),
+    ]
 
 
 def judgment(report: dict[str, Any]) -> list[str]:
     metric, estimate, gain = report["metric"], report["estimate"], report["unlabeled_gain"]
-    if report.get("hurried"):
-        return ["The time limit left room for one model, and none for an estimate. `bbtf evaluate` can score it."]
     if not estimate:
         return ["No score was estimated. Train with --estimate for one, or run `bbtf evaluate` on new labeled rows."]
     lines = [f"Expected {NAMES[metric]}: {interval(estimate, metric)}, from {report['scored_rows']:,} held-out rows."]
@@ -65,6 +67,28 @@ def judgment(report: dict[str, Any]) -> list[str]:
     if pool and pool["starved"]:
         lines.append(
             f"Pseudo-labels collapsed: almost no unlabeled row is given the class {', '.join(pool['starved'])}."
+        )
+    return lines
+
+
+def folds(report: dict[str, Any]) -> list[str]:
+    """Where the estimate doesn't come from plain shuffled folds."""
+    lines = []
+    if copies := report.get("copies"):
+        lines.append(
+            f"{copies['rows']:,} labeled rows are copies, near-copies or repeated measurements, "
+            f"in {copies['groups']:,} groups. Each group was kept in one fold, so the estimate is for new rows."
+        )
+    if order := report.get("order"):
+        where = f"by the date {order['column']!r}" if order["column"] else "in the file"
+        lines.append(
+            f"Rows that are neighbors {where} predict each other, as in time order. "
+            "So each fold held out a stretch of them, and learned from the rows before it."
+        )
+    if report["scored_rows"] < report["held_out_rows"]:
+        lines.append(
+            "The labeled rows are harder than the unlabeled ones, as after `bbtf suggest`. "
+            "The estimate counts hard rows only as often as they occur among the unlabeled ones."
         )
     return lines
 

@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -12,18 +13,19 @@ import tensorflow as tf
 import tf_keras
 
 import bbtf
+from bbtf.auto import Training
 from bbtf.data import Schema, TrainingData, digest
 from bbtf.errors import InputError
 from bbtf.gpus import configure_gpus
 from bbtf.report.page import run_page
 from bbtf.report.verdict import verdict
 from bbtf.runs.folder import FORMAT_VERSION, read_config, read_report
+from bbtf.runs.job import Job
 from bbtf.runs.runner import Runner
 from bbtf.runs.signatures import Signatures
 from bbtf.training import Context
 from bbtf.training.budget import counts_in
-from bbtf.zoo import Job
-from bbtf.zoo.fit import fit
+from bbtf.training.packing import to_json
 
 
 def describe(job: Job, data: TrainingData) -> dict[str, Any]:
@@ -40,16 +42,30 @@ def describe(job: Job, data: TrainingData) -> dict[str, Any]:
 
 @dataclass
 class Run:
+    """A `model`, its `config`, the `summary` of its report, and a function that gives the report's slower `figures`."""
+
     model: tf_keras.Model
     config: dict[str, Any]
-    report: dict[str, Any]
+    summary: dict[str, Any]
+    figures: Callable[[], dict[str, Any]] = dict
 
     @classmethod
     def train(cls, job: Job, data: TrainingData, context: Context, config: dict[str, Any] | None = None) -> "Run":
         """`config` is `describe(job, data)`, if the caller already has it."""
-        model, report = fit(job, data, context)
+        start = context.clock.elapsed()
+        model, found, figures = Training(job.recipe, data, context, job.estimate).fit()
+        report = {"model": job.model, "metric": job.metric, "classes": list(data.classes), **found}
+        report |= {"labeled_rows": len(data.y), "unlabeled_rows": len(data.pool)}
+        report |= {"seconds": round(context.clock.elapsed() - start, 1), "steps": dict(sorted(context.notes.items()))}
+        report = json.loads(to_json(report))
         counts = {"counts": counts_in(report["steps"])} if job.time_limit else {}
-        return cls(model, (config or describe(job, data)) | counts, {"verdict": verdict(report), **report})
+        return cls(model, (config or describe(job, data)) | counts, {"verdict": verdict(report), **report}, figures)
+
+    @cached_property
+    def report(self) -> dict[str, Any]:
+        """What report.json holds."""
+        report, self.figures = self.summary | json.loads(to_json(self.figures())), dict
+        return report
 
     @classmethod
     def load(cls, folder: Path) -> "Run":
@@ -82,7 +98,7 @@ class Run:
         (folder / "report.html").write_text(run_page(self.report), "utf-8")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"model": self.model, "config": self.config, "report": self.report}
+        return {"model": self.model, "config": self.config, "summary": self.report}
 
 
 def _lines(content: dict[str, Any]) -> str:

@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from collections.abc import Callable, Iterable
 from functools import reduce
 from pathlib import Path
@@ -13,6 +12,7 @@ import tensorflow as tf
 import tf_keras
 from tf_keras.layers import Layer
 
+from bbtf.clock import Clock
 from bbtf.training.packing import fingerprint, pack, to_json, unpack
 
 Notes = dict[str, dict[str, Any]]
@@ -68,10 +68,10 @@ class Checkpoints:
             # Later steps' keys hold these, and a restored layer's config may be spelled another way.
             self._content.update(zip(layers, contents, strict=True))
         else:
-            start = time.perf_counter()
+            watch = Clock()
             layers, notes = fit()
             build()
-            if time.perf_counter() - start > WORTH_SAVING:
+            if watch.elapsed() > WORTH_SAVING:
                 configs = [tf_keras.saving.serialize_keras_object(layer) for layer in layers]
                 self.save(
                     key,

@@ -1,10 +1,6 @@
-"""What every step of one job shares."""
+"""What a step is told beside its rows."""
 
-import logging
-import math
-import sys
 import threading
-import time
 import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
@@ -15,13 +11,13 @@ import numpy as np
 import tensorflow as tf
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
+from bbtf.clock import Clock
 from bbtf.evaluation.metrics import Metric
 from bbtf.training.checkpoints import Checkpoints
 from bbtf.training.packing import fingerprint
+from bbtf.training.progress import Progress
 
-logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
@@ -35,49 +31,57 @@ class HeldOut:
 
 
 @dataclass(frozen=True)
+class Resources:
+    """What all the steps and threads of one job share.
+
+    Args:
+        strategy: The devices that networks train on.
+        checkpoints: Where finished work is kept for `--resume`.
+        writer: For TensorBoard.
+        engines: Compiled training steps that no thread is using.
+        cancelled: Set when one thread fails or the user interrupts, so that the others stop.
+    """
+
+    strategy: tf.distribute.Strategy = field(default_factory=tf.distribute.get_strategy)
+    checkpoints: Checkpoints | None = None
+    writer: tf.summary.SummaryWriter | None = None
+    engines: dict[object, list[Any]] = field(default_factory=dict)
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+
+@dataclass(frozen=True)
 class Context:
+    """What a step is told beside its rows.
+
+    Args:
+        seed: The step's own random seed.
+        metric: What the job aims at.
+        resources: The job's devices and stores.
+        clock: The time that the step has. See `budget`.
+        path: Where in the job it is, as in ("fold 2", "consistency").
+        notes: What the steps found, by path. It goes into report.json.
+        held: Rows for a network's learning curves.
+    """
+
     seed: int = 0
     metric: Metric = field(default_factory=Metric)
-    strategy: tf.distribute.Strategy = field(default_factory=tf.distribute.get_strategy)
+    resources: Resources = field(default_factory=Resources)
+    clock: Clock = field(default_factory=Clock)
     path: tuple[str, ...] = ()
-    """Where in the job this is, as in ("fold 2", "consistency")."""
     notes: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """What the steps found, by path. It goes into report.json."""
-    cancelled: threading.Event = field(default_factory=threading.Event)
-    """Set when one thread fails or the user interrupts, so that the others stop."""
-    engines: dict[object, list[Any]] = field(default_factory=dict)
-    """Compiled training steps that no thread is using."""
-    checkpoints: Checkpoints | None = None
-    nested: bool = False
-    """Whether this is inside a step. Only whole steps of a chain are checkpointed, and networks in training."""
     held: HeldOut | None = None
-    writer: tf.summary.SummaryWriter | None = None
-    """For TensorBoard."""
-    deadline: float | None = None
-    """When the work must be done, by `time.monotonic`. See `budget`."""
-    counts: dict[str, list[int]] | None = None
-    """In place of a deadline: what one led to in an earlier run."""
 
-    @property
-    def limited(self) -> bool:
-        return self.deadline is not None or self.counts is not None
+    def share(self, share: float, reserve: float = 0) -> "Context":
+        """A context with this share of the time that is left, less `reserve` seconds."""
+        return replace(self, clock=self.clock.share(share, reserve))
 
-    def seconds_left(self) -> float:
-        return math.inf if self.deadline is None else self.deadline - time.monotonic()
-
-    def share(self, share: float, spare: float = 0) -> "Context":
-        """A context with this share of the time that is left, less `spare` seconds."""
-        if self.deadline is None:
-            return self
-        return replace(self, deadline=time.monotonic() + share * (self.seconds_left() - spare))
-
-    def kept(self, key: tuple, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    def checkpointed(self, key: tuple, compute: Callable[[], np.ndarray]) -> np.ndarray:
         """An array that a resumed job needn't compute again. `key` tells it from all others of the job."""
-        if not self.checkpoints:
+        if not (store := self.resources.checkpoints):
             return compute()
-        if stored := self.checkpoints.load(name := fingerprint(*key)):
+        if stored := store.load(name := fingerprint(*key)):
             return stored[1][0]
-        self.checkpoints.save(name, None, [array := compute()])
+        store.save(name, None, [array := compute()])
         return array
 
     def within(self, name: str) -> "Context":
@@ -85,7 +89,7 @@ class Context:
         return replace(self, path=(*self.path, name))
 
     def check(self) -> None:
-        if self.cancelled.is_set():
+        if self.resources.cancelled.is_set():
             raise CancelledError
 
     def reseeded(self, key: object) -> "Context":
@@ -102,17 +106,17 @@ class Context:
 
     def log(self, step: int, **scalars: float | None) -> None:
         for name, value in scalars.items():
-            if self.writer and value is not None:
-                with self.writer.as_default():
+            if self.resources.writer and value is not None:
+                with self.resources.writer.as_default():
                     tf.summary.scalar("/".join([*self.path, name]), value, step)
 
     @property
     def threads(self) -> int:
-        return 1 if self.strategy.num_replicas_in_sync > 1 else min(6, cpu_count())
+        return 1 if self.resources.strategy.num_replicas_in_sync > 1 else min(6, cpu_count())
 
     def map(self, work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         """Does independent work side by side. Small networks use the cores better so than each split over all."""
-        if self.strategy.num_replicas_in_sync > 1:
+        if self.threads == 1:
             return [work(item) for item in items]
         with ThreadPoolExecutor(self.threads) as workers, threadpool_limits(1, "blas"):
             try:
@@ -121,18 +125,9 @@ class Context:
                     job.result()
                 return [job.result() for job in jobs]
             except BaseException:
-                self.cancelled.set()
+                self.resources.cancelled.set()
                 workers.shutdown(cancel_futures=True)
                 raise
 
-    def progress(self, total: int, unit: str = "step") -> tqdm:
-        """A bar on standard error, if the `bbtf` logger shows notes. In a log file, it moves every 10 seconds."""
-        pace = {"mininterval": 0.2} if sys.stderr.isatty() else {"mininterval": 10, "position": 0}
-        return tqdm(
-            total=total,
-            desc=", ".join(self.path),
-            unit=unit,
-            leave=False,
-            disable=not logger.isEnabledFor(logging.INFO),
-            **pace,
-        )
+    def progress(self, total: int, unit: str = "step") -> Progress:
+        return Progress(", ".join(self.path), total, unit)

@@ -10,7 +10,7 @@ import tf_keras
 from bbtf.layers.noise import Noise
 from bbtf.layers.precision import Precision, computing_in
 from bbtf.training.method import Batch, Method
-from bbtf.training.schedule import Clock, Schedule
+from bbtf.training.schedule import Position, Schedule
 
 PADDED_ROWS = 20_000
 
@@ -51,12 +51,14 @@ class Engine:
 
     def __init__(self, method: Method, descent: Descent, strategy: tf.distribute.Strategy) -> None:
         with strategy.scope():
-            self._clock = Clock()
-            optimizer = descent.schedule.make_optimizer(self._clock)
+            self._position = Position()
+            optimizer = descent.schedule.make_optimizer(self._position)
             optimizer.build(method.trainable_variables)
         self.method, self.variables = method, [*method.weights, *optimizer.variables]
         self._fresh = [variable.numpy() for variable in self.variables]
-        self._steps = compile_steps(method, optimizer, self._clock, strategy, descent.sizes, descent.schedule.precision)
+        self._steps = compile_steps(
+            method, optimizer, self._position, strategy, descent.sizes, descent.schedule.precision
+        )
         self.updates = 0
 
     def run(
@@ -81,7 +83,7 @@ class Engine:
                 next(plans)
                 continue
             count = next(counts) if counts else span
-            self._clock.set(self.updates, done, span / count, total)
+            self._position.set(self.updates, done, span / count, total)
             calls = (min(every, count - taken) for taken in range(0, count, every))
             loss = sum(float(self._steps(tensors, *next(plans), tf.constant(call))) for call in calls) / count
             self.updates += count
@@ -105,7 +107,7 @@ def _plan(rows: int, shape: tuple[int, int], rng: np.random.Generator) -> Iterat
 def compile_steps(
     method: Method,
     optimizer: tf_keras.optimizers.Optimizer,
-    clock: Clock,
+    position: Position,
     strategy: tf.distribute.Strategy,
     sizes: tuple[int, int],
     precision: Precision,
@@ -129,7 +131,7 @@ def compile_steps(
         gradients = tf.function(gradients, jit_compile=True, autograph=False)
 
     def update(tensors: tuple, labeled: tf.Tensor, pool: tf.Tensor) -> tf.Tensor:
-        loss, slopes = gradients(tensors, labeled, pool, clock.step(optimizer.iterations))
+        loss, slopes = gradients(tensors, labeled, pool, position.step(optimizer.iterations))
         optimizer.apply_gradients(zip(slopes, variables, strict=True))
         return loss
 

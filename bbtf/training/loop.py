@@ -1,6 +1,5 @@
 """The one training loop: progress, checkpoints and learning curves around the compiled steps."""
 
-import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
@@ -8,6 +7,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import tensorflow as tf
 
+from bbtf.clock import Clock
 from bbtf.errors import InputError
 from bbtf.evaluation.metrics import Answers
 from bbtf.training import budget, workers
@@ -51,21 +51,22 @@ def train(
     descent = Descent(schedule, context.seed, every, x, labels, pool)
     method = descent.built(build())
 
-    store, key, saved_at = None if watch or context.limited else context.checkpoints, "", time.monotonic()
+    limited, strategy = context.clock.limited, context.resources.strategy
+    store, key, since_saved = None if watch or limited else context.resources.checkpoints, "", Clock()
     if store:
         key = fingerprint(schedule, context.seed, x, labels, len(pool), pool[:64], *method.get_weights())
     record, state = (store and store.load(key)) or ({"steps": 0, "loss": [], "curve": []}, method.get_weights())
-    several = workers.several(context.strategy)
-    counts = budget.paced(context, descent.spans, schedule.stretch) if context.limited else None
+    several = workers.several(strategy)
+    counts = budget.paced(context, descent.spans, schedule.stretch) if limited else None
     with (
-        workers.joined(method, descent, context.strategy, record["steps"], state, context.limited)
+        workers.joined(method, descent, strategy, record["steps"], state, limited)
         if several
         else _engine(build, descent, context, kind) as engine,
         context.progress(schedule.steps) as bar,
     ):
         bar.update(record["steps"])
         for done, loss in engine.run(
-            descent, record["steps"], state, workers.told(context.strategy, counts) if several and counts else counts
+            descent, record["steps"], state, workers.told(strategy, counts) if several and counts else counts
         ):
             context.check()
             bar.set_postfix(loss=f"{loss:.4f}", refresh=False)
@@ -86,9 +87,9 @@ def train(
                 scores = _scores(method, context, x, labels)
                 record["curve"].append({"epoch": engine.updates * min(schedule.batch, len(x)) / len(x), **scores})
             context.log(done, loss=loss, **scores)
-            if store and done < schedule.steps and time.monotonic() - saved_at > store.interval:
+            if store and done < schedule.steps and since_saved.elapsed() > store.interval:
                 store.save(key, record, [variable.numpy() for variable in engine.variables])
-                saved_at = time.monotonic()
+                since_saved = Clock()
     if not all(np.isfinite(values).all() for values in (record["loss"], *method.get_weights())):
         raise InputError(f"{', '.join(context.path)}: the loss diverged by step {record['steps']}; lower learning_rate")
     context.note(**record)
@@ -97,15 +98,15 @@ def train(
 
 @contextmanager
 def _engine(build: Callable[[], Method], descent: Descent, context: Context, kind: Hashable) -> Iterator[Engine]:
-    baked = descent.schedule.model_dump_json(exclude=set(descent.schedule.unbaked))
-    key = (kind, type(descent.schedule), baked, descent.sizes, descent.x.shape[1:])
-    idle = [] if kind is None else context.engines.setdefault(key, [])
+    compiled = descent.schedule.model_dump_json(exclude=set(descent.schedule.not_compiled))
+    key = (kind, type(descent.schedule), compiled, descent.sizes, descent.x.shape[1:])
+    idle = [] if kind is None else context.resources.engines.setdefault(key, [])
     try:
         engine = idle.pop()
     except IndexError:
-        with context.strategy.scope():
+        with context.resources.strategy.scope():
             method = descent.built(build())
-        engine = Engine(method, descent, context.strategy)
+        engine = Engine(method, descent, context.resources.strategy)
     yield engine
     idle.append(engine)
 

@@ -1,7 +1,8 @@
-"""The rows as one step of a chain sees them."""
+"""Labeled and unlabeled rows on their way through a chain."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Protocol, TypeAlias
 
 import numpy as np
 import tf_keras
@@ -13,7 +14,10 @@ from bbtf.training.checkpoints import Notes
 from bbtf.training.context import Context, HeldOut
 from bbtf.training.packing import fingerprint
 from bbtf.training.pool import Pool, apply, cells, tensors
-from bbtf.training.step import Chain, Step
+
+Fitted: TypeAlias = tf_keras.layers.Layer | Sequence[tf_keras.layers.Layer]
+"""A layer, or several to apply in turn."""
+Chain = tuple[tf_keras.layers.Layer, ...]
 
 ENOUGH_POOL = 500
 
@@ -35,39 +39,57 @@ def _variety(rows: Rows) -> np.ndarray:
     return np.mean(present & (columns != medians), axis=0)
 
 
+class Fittable(Protocol):
+    """What a `Problem` needs of a `Step`."""
+
+    takes: ClassVar[Any]
+    uses_labels: ClassVar[bool]
+    random: ClassVar[bool]
+
+    def kind(self) -> str: ...
+
+    def fit(self, data: "Problem", context: Context) -> Fitted: ...
+
+
 @dataclass(frozen=True)
 class Problem:
+    """The rows as one step of a chain sees them.
+
+    Args:
+        x: The labeled rows, after `chain`. For the first step alone, raw `Rows`.
+        y: Their class indices.
+        classes: The number of classes, some of which may have no row.
+        pool: The unlabeled rows, after `chain`. If they are few, the labeled rows are among them, so it is never empty.
+        schema: The raw inputs' columns.
+        names: The columns' names, while the layers so far state them in `column_names`.
+        groups: For each labeled row, the group that it must be held out with.
+        times: For each labeled row, its place in time, if it may be predicted only from earlier ones.
+        chain: The layers fitted so far.
+        fold: Which fold these rows are the training rows of.
+        source: Tells the pools of one job apart in checkpoints. None inside a step, since only whole steps are saved.
+        held: Some of the fold's held-out rows and their labels, for learning curves. No step is given them.
+    """
+
     x: np.ndarray
-    """The labeled rows, after `chain`. For the first step alone, raw `Rows`."""
     y: np.ndarray
-    """Class indices."""
     classes: int
     pool: Pool
-    """The unlabeled rows, after `chain`. If they are few, the labeled rows are among them, so it is never empty."""
-    unlabeled: int = 0
-    """How many rows came without a label."""
     schema: Schema | None = None
     names: tuple[str, ...] | None = None
-    """The columns' names, while the layers so far state them in `column_names`."""
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
     chain: Chain = ()
     fold: int | None = None
-    source: str = ""
-    """Tells the pools of one job apart in checkpoints."""
+    source: str | None = ""
     held: tuple[np.ndarray, np.ndarray] | None = None
-    """Some of the fold's held-out rows and their labels, for learning curves. No step is given them."""
-    labeled: int = 0
-    """How many rows came with a label. What a step decides from this is the same in every fold."""
+    _after: dict[object, "Problem"] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def of(cls, data: TrainingData, seed: int, spared: Sequence[int] | np.ndarray = ()) -> "Problem":
         """No step sees the `spared` rows of the pool."""
-        labeled = data.labeled
-        pool = Pool.of(data.pool, *([] if enough_pool(data) else [labeled]), seed=seed, without=spared)
-        raw: np.ndarray = labeled  # type: ignore[assignment]
-        facts = (len(data.pool), data.schema, None, labeled.groups, labeled.times)
-        return cls(raw, data.y, len(data.classes), pool, *facts, labeled=len(data.y))
+        pool = Pool.of(data.pool, *([] if enough_pool(data) else [data.labeled]), seed=seed, without=spared)
+        raw: np.ndarray = data.labeled  # type: ignore[assignment]
+        return cls(raw, data.y, len(data.classes), pool, data.schema, None, data.labeled.groups, data.labeled.times)
 
     @property
     def width(self) -> int:
@@ -81,7 +103,7 @@ class Problem:
         groups, times = (None if values is None else values[rows] for values in (self.groups, self.times))
         return replace(self, x=self.x[rows], y=self.y[rows], groups=groups, times=times)
 
-    def fit(self, step: Step, context: Context, name: str | None = None) -> Chain:
+    def fit(self, step: Fittable, context: Context, name: str | None = None) -> Chain:
         """The layers that `step` adds to the chain. Its notes go under `name`, by default its kind."""
         if step.takes == "images" and self.x.ndim < 3:
             raise InputError(f"{step.kind()} takes images (rows by height by width), but these rows are vectors")
@@ -91,7 +113,8 @@ class Problem:
         context = context.within(name or step.kind()).reseeded((len(self.chain), step.kind()))
         if step.uses_labels:
             held = self.held and HeldOut(self.x, *self.held)
-            layers, notes = self._stage(step, replace(context.reseeded(self.fold), held=held), context.path)
+            own = context.reseeded(self.fold) if step.random else context
+            layers, notes = self._stage(step, replace(own, held=held), context.path)
         else:
             key = (repr(step), context.seed if step.random else None)
             layers, notes = self.pool.once(key, lambda: self.subset(np.arange(0))._stage(step, context, key))
@@ -99,16 +122,16 @@ class Problem:
         context.notes.update({"/".join(context.path) + path: facts for path, facts in notes.items()})
         return layers
 
-    def _stage(self, step: Step, context: Context, key: object) -> tuple[Chain, Notes]:
+    def _stage(self, step: Fittable, context: Context, key: object) -> tuple[Chain, Notes]:
         """Fits the step, unless a checkpoint has it. The notes' paths start from the step's."""
 
         def fit() -> tuple[Chain, Notes]:
-            own = replace(context, nested=True, notes={})
-            layers = _chain(step.fit(replace(self, held=None), own))
+            own = replace(context, notes={})
+            layers = _chain(step.fit(replace(self, held=None, source=None), own))
             return layers, {path.removeprefix("/".join(own.path)): facts for path, facts in own.notes.items()}
 
-        store = context.checkpoints
-        if not store or context.nested:
+        store = context.resources.checkpoints
+        if not store or self.source is None:
             return fit()
         row = tensors(self.x[:1] if len(self.x) else next(self.pool.blocks(1)))
         return store.stage(fingerprint(self.source, key, step, *map(store.content, self.chain)), fit, row)
@@ -123,13 +146,15 @@ class Problem:
             data = replace(data, x=x, pool=pool, names=names and tuple(names), chain=(*data.chain, layer), held=held)
         return data
 
-    def after(self, *steps: Step, context: Context, name: str | None = None) -> "Problem":
-        """Fits the steps in turn, and passes the rows through them."""
+    def after(self, *steps: Fittable, context: Context, name: str | None = None) -> "Problem":
+        """Fits the steps in turn, and passes the rows through them. Chains that start alike share that work."""
         data = self
         for step in steps:
-            # A restored step's layers may be common to all folds, though no step that uses only the pool gave them.
-            shared = not step.uses_labels or context.checkpoints is not None
-            data = data.through(*data.fit(step, context, name), shared=shared)
+            if (key := (repr(step), context.seed)) not in data._after:
+                # A restored step's layers may be common to all folds, though it used the labels.
+                shared = not step.uses_labels or context.resources.checkpoints is not None
+                data._after[key] = data.through(*data.fit(step, context, name), shared=shared)
+            data = data._after[key]
         return data
 
     def since(self, earlier: "Problem") -> Chain:

@@ -8,7 +8,7 @@ import tf_keras
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from bbtf.layers.precision import Precision
-from bbtf.training.step import Settings
+from bbtf.training.settings import Settings
 
 _OPTIMIZERS = {"adam": "Adam", "sgd": "SGD", "rmsprop": "RMSprop", "adagrad": "Adagrad", "adadelta": "Adadelta"}
 
@@ -16,7 +16,7 @@ _OPTIMIZERS = {"adam": "Adam", "sgd": "SGD", "rmsprop": "RMSprop", "adagrad": "A
 class Schedule(Settings):
     """The settings of a step that trains by gradient descent."""
 
-    unbaked: ClassVar[frozenset[str]] = frozenset({"stretch"})
+    not_compiled: ClassVar[frozenset[str]] = frozenset({"stretch"})
     """Settings that the compiled steps don't depend on, so that networks which differ only in them can share those."""
     steps: PositiveInt = 2000
     """Updates."""
@@ -37,14 +37,14 @@ class Schedule(Settings):
     precision: Precision = "float32"
     """Of the hidden layers' matrix products in training. Weights, losses and the saved model stay float32."""
 
-    def make_optimizer(self, clock: "Clock") -> tf_keras.optimizers.Optimizer:
-        rate: Any = Cosine(self.learning_rate, clock) if self.decay == "cosine" else self.learning_rate
+    def make_optimizer(self, position: "Position") -> tf_keras.optimizers.Optimizer:
+        rate: Any = Cosine(self.learning_rate, position) if self.decay == "cosine" else self.learning_rate
         extra = {"momentum": self.momentum} if self.optimizer == "sgd" else {}
         make = getattr(tf_keras.optimizers, _OPTIMIZERS[self.optimizer])
         return make(rate, weight_decay=self.weight_decay or None, jit_compile=False, **extra)
 
 
-class Clock:
+class Position:
     """Where in its schedule a network is. Under a time limit, an update may count for more or less than one step."""
 
     def __init__(self) -> None:
@@ -63,8 +63,8 @@ class Clock:
 
 
 class Cosine(tf_keras.optimizers.schedules.LearningRateSchedule):
-    def __init__(self, rate: float, clock: Clock) -> None:
-        self.rate, self.clock = rate, clock
+    def __init__(self, rate: float, position: Position) -> None:
+        self.rate, self.position = rate, position
 
     def __call__(self, updates: tf.Tensor) -> tf.Tensor:
-        return self.rate * (1 + tf.cos(math.pi * self.clock.progress(updates))) / 2
+        return self.rate * (1 + tf.cos(math.pi * self.position.progress(updates))) / 2

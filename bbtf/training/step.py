@@ -1,48 +1,21 @@
 """The two kinds of step that a recipe is made of."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
-
-import pydantic
-import tf_keras
+from typing import ClassVar, Literal
 
 from bbtf.training.context import Context
+from bbtf.training.problem import Fitted, Problem
+from bbtf.training.settings import Settings
 
-if TYPE_CHECKING:
-    from bbtf.training.problem import Problem
-
-Fitted: TypeAlias = tf_keras.layers.Layer | Sequence[tf_keras.layers.Layer]
-"""A layer, or several to apply in turn."""
-
-Chain = tuple[tf_keras.layers.Layer, ...]
-
-
-class Settings(pydantic.BaseModel):
-    """Typed and frozen. The docstring under a field is its description in `bbtf zoo NAME`."""
-
-    model_config = pydantic.ConfigDict(
-        frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
-    )
-
-    @pydantic.field_validator("*", mode="wrap")
-    @classmethod
-    def _as_typed(cls, value: Any, validate: pydantic.ValidatorFunctionWrapHandler) -> Any:
-        """Lets `none` stand for null, which TOML lacks, and one value for a list of one."""
-        try:
-            return validate(value)
-        except pydantic.ValidationError:
-            with suppress(pydantic.ValidationError):
-                return validate(None if str(value).lower() == "none" else [value])
-            raise
+KINDS: dict[str, type["Step"]] = {}
+"""bbtf's own steps, by their names in config files."""
 
 
 class Step(Settings):
     """Settings that fit to a Keras layer."""
 
     takes: ClassVar[Literal["vectors", "images", "anything", "inputs"]] = "vectors"
-    """Images are flattened for a step that takes vectors. One that takes the raw inputs comes first in its chain."""
+    """Images are flattened for a step that takes vectors. One that takes the raw `inputs` must come first."""
     uses_labels: ClassVar[bool] = True
     """A step that doesn't is given the pool alone, and is fitted once for all folds."""
     random: ClassVar[bool] = True
@@ -51,11 +24,16 @@ class Step(Settings):
     """Whether it goes on for as long as a time limit lets it, as every step with a `Schedule` does. See `budget`."""
 
     @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: object) -> None:
+        if cls.__module__.startswith("bbtf."):
+            KINDS[cls.kind()] = cls
+
+    @classmethod
     def kind(cls) -> str:
         """Its name in `--set` and in config files: the class's name, as in `sparse-filtering`."""
         return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", cls.__name__).lower()
 
-    def fit(self, data: "Problem", context: Context) -> Fitted:
+    def fit(self, data: Problem, context: Context) -> Fitted:
         raise NotImplementedError
 
 
@@ -71,9 +49,5 @@ class Predictor(Step):
     The input of its last layer is the model's embedding.
     """
 
-    chooses: ClassVar[bool] = False
-    """Whether `candidates` gives several, to be blended by their out-of-fold predictions."""
-
-    def candidates(self, data: "Problem", context: Context) -> dict[str, Chain]:
-        """Whole chains by name, from the raw inputs to probabilities."""
-        return {self.kind(): data.chain + data.fit(self, context)}
+    calibrates: ClassVar[bool] = False
+    """Whether it calibrates itself on its training rows, which misleads it if an earlier step has seen their labels."""

@@ -1,6 +1,5 @@
 """Grows trees with scikit-learn, and turns them into a layer."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,10 +32,9 @@ def grow(
         warm_start=True,
         **options,
     )
-    batch = BATCH if len(y) > TREE_ROWS or context.limited else trees
+    batch = BATCH if len(y) > TREE_ROWS or context.clock.limited else trees
     for index in budget.rounds(context, -(-trees // batch)):
-        with warnings.catch_warnings(action="ignore"):  # few rows a class are taken for a regression target
-            forest.set_params(n_estimators=min(trees, (index + 1) * batch)).fit(x, y)
+        forest.set_params(n_estimators=min(trees, (index + 1) * batch)).fit(x, y)
     return forest
 
 

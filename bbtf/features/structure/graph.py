@@ -67,11 +67,11 @@ class Graph:
     @property
     def neighbors(self) -> np.ndarray:
         """Each row's nearest, by plain distance."""
-        return self.kept(f"neighbors {self.count}", lambda: self.index.search(self.rows, self.count + 1)[:, 1:])
+        return self.shared(f"neighbors {self.count}", lambda: self.index.search(self.rows, self.count + 1)[:, 1:])
 
     def warps(self, count: int) -> np.ndarray:
         """In the graph's columns."""
-        return self.kept(
+        return self.shared(
             f"warps {count}", lambda: learn(self.rows, self.neighbors[:, :NEIGHBORS], count, self.sign_blind)
         )
 
@@ -83,9 +83,11 @@ class Graph:
         ranking = self.pool.once(key, lambda: TangentRanking(self.rows, self.warps(WARPS), self.neighbors))
         return (ranking.neighbors if x is None else ranking(x, self.index.search(x, self.count)))[:, :NEIGHBORS]
 
-    def kept(self, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    def shared(self, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
         """Computes something from the graph once for all folds, and for a resumed job."""
-        return self.pool.once((name, *self.key), lambda: self.context.kept((name, self.sign_blind, self.rows), compute))
+        return self.pool.once(
+            (name, *self.key), lambda: self.context.checkpointed((name, self.sign_blind, self.rows), compute)
+        )
 
     @classmethod
     def of(cls, pool: Pool, rows: int, sign_blind: bool, context: Context) -> "Graph":
@@ -102,7 +104,7 @@ class Graph:
             values, modes = slow_modes(self.links(), 2 * knee + 18)
             return normalize(modes * (values + values[min(knee, len(values) - 1)] + 1e-4) ** -3)
 
-        own, links = self.kept(f"places {knee}", embed), self.links(self.narrowed(x))
+        own, links = self.shared(f"places {knee}", embed), self.links(self.narrowed(x))
         return normalize(rank_weights(links.shape[1]) @ own[links]), own
 
 

@@ -2,7 +2,7 @@
 
 from bbtf import features as f
 from bbtf import models as m
-from bbtf.zoo.catalog.entry import Entry, chain
+from bbtf.zoo.entry import Entry, chain
 
 LEE = "Lee 2013, Pseudo-Label: The Simple and Efficient Semi-Supervised Learning Method for Deep Neural Networks"
 XIE = "Xie, Xu and Zhang 2013, Horizontal and Vertical Ensemble with Deep Representation for Classification"

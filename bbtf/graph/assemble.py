@@ -10,10 +10,10 @@ import tf_keras
 from bbtf import layers
 from bbtf.data import Schema
 from bbtf.evaluation.calibration import Calibration
+from bbtf.graph.fuse import fused
 from bbtf.training import Chain
-from bbtf.zoo.fuse import fused
 
-Members = dict[str, list[Chain]]
+Members = list[list[Chain]]
 """For each candidate, the chains whose probabilities are averaged."""
 
 
@@ -31,10 +31,10 @@ def follow(chains: Iterable[Chain], start: Any, call: Callable[[Any, Any], Any],
 
 def assemble(schema: Schema, members: Members, blend: Calibration | None, class_weights: np.ndarray) -> tf_keras.Model:
     """Raw inputs to probabilities. The layer `embedding` marks the input of the strongest candidate's last layer."""
-    weights = dict(zip(members, blend.weights if blend else [1.0], strict=True))
-    kept = sorted((name for name in members if weights[name] > 0), key=lambda name: -weights[name])
-    shorter = fused(chain for name in kept for chain in members[name])
-    chains = [[shorter[chain] for chain in members[name]] for name in kept]
+    weights = blend.weights if blend else np.ones(1)
+    kept = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+    shorter = fused(chain for k in kept for chain in members[k])
+    chains = [[shorter[chain] for chain in members[k]] for k in kept]
     for index, layer in enumerate(dict.fromkeys(layer for group in chains for chain in group for layer in chain)):
         layer._name = f"{type(layer).__name__}_{index}"  # Keras numbers layers by thread timing, and may repeat a name
     *body, head = chains[0][0]
@@ -46,6 +46,6 @@ def assemble(schema: Schema, members: Members, blend: Calibration | None, class_
     done: dict[Chain, Any] = {}
     outputs = [follow(group, inputs, lambda layer, x: layer(x), done) for group in chains]
     averages = [tf_keras.layers.Average()(group) if len(group) > 1 else group[0] for group in outputs]
-    joined = layers.Blend([weights[name] for name in kept], list(blend.bias))(averages) if blend else averages[0]
+    joined = layers.Blend(list(weights[kept]), list(blend.bias))(averages) if blend else averages[0]
     decided = layers.Decision(list(class_weights), name="decision")(joined)
     return tf_keras.Model(inputs if schema.strings else inputs["features"], decided, name="bbtf")

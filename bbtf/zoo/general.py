@@ -2,8 +2,8 @@
 
 from bbtf import features as f
 from bbtf import models as m
-from bbtf.zoo.auto import Auto
-from bbtf.zoo.catalog.entry import Entry, chain
+from bbtf.auto import Auto
+from bbtf.zoo.entry import Entry, chain
 
 RECIPES: dict[str, Entry] = {
     "auto": Entry(
@@ -14,6 +14,12 @@ RECIPES: dict[str, Entry] = {
     "logistic": Entry("Logistic regression.", chain(f.Standardize(scale="auto"), into=m.Logistic())),
     "linear-svm": Entry("A linear L2-SVM.", chain(f.Standardize(scale="auto"), into=m.LinearSvm())),
     "ngram-svm": Entry("A linear L2-SVM on the TF-IDF of words and runs of characters.", chain(into=m.NgramSvm())),
+    "forest": Entry(
+        "A random forest: a strong start on tables.", chain(into=m.Forest()), "Breiman 2001, Random Forests"
+    ),
+    "boosting": Entry(
+        "Gradient-boosted trees.", chain(into=m.Boosting()), "Friedman 2002, Stochastic Gradient Boosting"
+    ),
     "mlp": Entry("A network trained on the labeled rows, after PCA.", chain(f.Pca(), into=m.Mlp())),
     "zca-mlp": Entry(
         "ZCA whitening under a network of one hidden layer; for three, set hidden=512,512,512.",

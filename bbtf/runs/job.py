@@ -11,28 +11,37 @@ from typing import Any
 
 from pydantic import NonNegativeInt, TypeAdapter
 
+from bbtf.auto import Policy
+from bbtf.clock import Clock, Counts
+from bbtf.data import TrainingData
+from bbtf.data.names import listed
 from bbtf.errors import InputError
-from bbtf.evaluation.metrics import METRICS, MetricName
-from bbtf.training.budget import Counts
-from bbtf.zoo.catalog import lookup
-from bbtf.zoo.recipe import Recipe
+from bbtf.evaluation.metrics import METRICS, Metric, MetricName, positive_class
+from bbtf.recipe import Recipe
+from bbtf.training import Context, Resources
+from bbtf.zoo import lookup
 
-_CHOICES = {"model", "recipe", "set", "metric", "positive", "seed", "estimate", "time_limit"}
+_CHOICES = {"model", "recipe", "set", "metric", "positive", "seed", "estimate", "time_limit", "policy"}
+LIMIT_USED = 0.97
 
 
 @dataclass(frozen=True)
 class Job:
+    """The arguments of `Classifier` and the options of `bbtf train` that decide the model.
+
+    Args:
+        model: The recipe's name in the zoo, or `custom`.
+        counts: What the time limit led to in the run that this job repeats. They go before the clock.
+    """
+
     model: str
-    """The recipe's name in the zoo, or `custom`."""
     recipe: Recipe
     metric: MetricName = "accuracy"
     positive: str | None = None
     seed: int = 0
     estimate: bool = False
     time_limit: float | None = None
-    """In seconds."""
     counts: Counts | None = None
-    """What the limit led to in the run that this job repeats. They take the place of the clock."""
 
     def __post_init__(self) -> None:
         if self.metric not in METRICS:
@@ -63,21 +72,37 @@ class Job:
         else:
             name = str(model or config.get("model", "auto"))
             recipe = lookup(name).recipe
+        if isinstance(recipe.classifier, Policy):
+            recipe = recipe.with_settings(config.get("policy") or {})
         recipe = recipe.with_settings(_dotted(config.get("set", {}))).with_settings(settings or {})
-        stored = {key: config[key] for key in _CHOICES - {"model", "recipe", "set"} if key in config}
+        stored = {key: config[key] for key in _CHOICES - {"model", "recipe", "set", "policy"} if key in config}
         chosen = stored | {key: value for key, value in choices.items() if value is not None}
         if chosen.get("positive") is not None:
             chosen["positive"] = str(chosen["positive"])
         job = cls(name, recipe, **chosen)
-        if config.get("counts") is None or choices.get("time_limit") is not None:
-            return job
-        same = job == cls.resolve(config=config | {"counts": None})
-        grown = config.get("recipe") not in (None, json.loads(json.dumps(recipe.to_json())))  # by steps with no counts
-        return replace(job, counts=config["counts"]) if same and not grown else job
+        same = all(
+            config.get(key) == value for key, value in json.loads(json.dumps(job.to_json())).items() if key != "counts"
+        )
+        return replace(job, counts=config.get("counts")) if same and choices.get("time_limit") is None else job
 
     def to_json(self) -> dict[str, Any]:
+        recipe, policy = self.recipe.to_json(), None
+        if isinstance(self.recipe.classifier, Policy):
+            policy = recipe["classifier"]
+            recipe["classifier"] = {"kind": policy.pop("kind")}
         limit = self.time_limit and float(self.time_limit)
-        return vars(self) | {"recipe": self.recipe.to_json(), "seed": int(self.seed), "time_limit": limit}
+        return vars(self) | {"recipe": recipe, "policy": policy, "seed": int(self.seed), "time_limit": limit}
+
+    def context(self, data: TrainingData, resources: Resources, clock: Clock, reserve: float = 0) -> Context:
+        """The time limit runs from the clock's start, and leaves `reserve` seconds for what follows the fit."""
+        positive, labels = positive_class(data.classes, self.positive), listed(data.classes, 20)
+        if self.metric == "map" and data.labeled.groups is None:
+            raise InputError("the metric map ranks rows within groups: name their column with --group")
+        if positive is None and (self.metric == "map" or self.positive is not None):
+            raise InputError(f"--positive must name the class that the metric map ranks first, one of {labels}")
+        if self.time_limit:
+            clock = Clock(clock.start, clock.start + LIMIT_USED * self.time_limit - reserve, self.counts or {})
+        return Context(int(self.seed), Metric(self.metric, positive), resources, clock)
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -86,8 +111,8 @@ def read_config(path: Path) -> dict[str, Any]:
         config = (json.loads if path.suffix.lower() == ".json" else tomllib.loads)(path.read_text("utf-8-sig"))
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
-    if not isinstance(config, dict) or not isinstance(config.get("set", {}), dict):
-        raise InputError(f"{path}: a config, and its `set`, must be a table of keys and values")
+    if not isinstance(config, dict) or not all(isinstance(config.get(key) or {}, dict) for key in ("set", "policy")):
+        raise InputError(f"{path}: a config, and its `set` and `policy`, must be a table of keys and values")
     if "format_version" not in config and (unknown := sorted(set(config) - _CHOICES)):
         raise InputError(f"{path}: unknown key {unknown[0]!r}; a config has {', '.join(sorted(_CHOICES))}")
     return config

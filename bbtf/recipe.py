@@ -11,20 +11,19 @@ from pydantic import Field, PositiveInt
 from bbtf import features, models
 from bbtf.errors import InputError
 from bbtf.imports import class_path, find_class
-from bbtf.training import FeatureLearner, Predictor, Settings, Step
-from bbtf.zoo.auto import Auto
+from bbtf.training import Context, FeatureLearner, Predictor, Problem, Schedule, Settings, Step
+from bbtf.training.step import KINDS
 
 S = TypeVar("S", bound=Settings)
-
-_PUBLIC = [getattr(package, name) for package in (features, models) for name in package.__all__]
-KINDS: dict[str, type[Step]] = {cls.kind(): cls for cls in [*_PUBLIC, Auto] if issubclass(cls, Step)}
 
 
 class Recipe(Settings):
     """Feature learners, applied in turn, and a classifier. A Keras layer may stand among the learners."""
 
     features: tuple[FeatureLearner, ...] = ()
+    """Applied in turn, after `columns` unless they start with a step that reads the raw inputs."""
     classifier: Predictor
+    """Gives the probabilities."""
     members: PositiveInt = 1
     """Copies of the chain, each with its own seed, whose probabilities are averaged."""
     folds: int = Field(5, ge=2)
@@ -50,6 +49,16 @@ class Recipe(Settings):
         kinds = [step.kind() for step in self.steps]
         counts = [kinds[: index + 1].count(kind) for index, kind in enumerate(kinds)]
         return {k if n == 1 else f"{k}-{n}": step for k, n, step in zip(kinds, counts, self.steps, strict=True)}
+
+    def fit_features(self, data: Problem, context: Context) -> Problem:
+        """The rows as the classifier gets them. Under a time limit, a network gets the largest share."""
+        if self.steps[0].takes != "inputs":
+            data = data.after(features.Columns(), context=context)
+        claims = [3 if isinstance(step, Schedule) else 2 * step.lengthy for step in self.steps]
+        for index, (name, step) in enumerate(list(self.parts().items())[:-1]):
+            own = context.share(max(claims[index], 1) / (sum(claims[index:]) + 1))
+            data = data.after(step, context=own, name=name)
+        return data
 
     def has(self, key: str) -> bool:
         return key in ("members", "folds") or any(key in (full, full.split(".")[1]) for full in self._keys())

@@ -12,7 +12,7 @@ from bbtf.features.patches import (
 )
 from bbtf.features.sparse_units import SparseAutoencoder, SparseRbm
 from bbtf.training import FeatureLearner
-from bbtf.zoo.catalog.entry import Entry, chain
+from bbtf.zoo.entry import Entry, chain
 
 PAPER = "Coates, Lee and Ng 2011, An Analysis of Single-Layer Networks in Unsupervised Feature Learning"
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from bbtf.recipe import Recipe
 from bbtf.training import FeatureLearner, Predictor
-from bbtf.zoo.recipe import Recipe
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from bbtf import features as f
 from bbtf import models as m
-from bbtf.zoo.catalog.entry import Entry, chain
+from bbtf.zoo.entry import Entry, chain
 
 NANDI = "Nandi's report on the ICML 2013 Black Box Challenge"
 AXES = (f.Pca(components=150), f.Whiten(), f.Normalize())

@@ -2,23 +2,26 @@
 
 import itertools
 import json
-import time
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bbtf.data import TrainingData
+from bbtf.auto import Training
+from bbtf.auto.blend import blend
+from bbtf.auto.plan import plan
+from bbtf.auto.policy import policy_of
+from bbtf.clock import Clock
 from bbtf.errors import InputError
-from bbtf.evaluation.folds import Fold, spread_evenly
+from bbtf.evaluation.folds import spread_evenly
 from bbtf.evaluation.intervals import estimate
 from bbtf.models import Mlp
+from bbtf.recipe import Recipe
 from bbtf.training import Context, Problem
 from bbtf.training.packing import to_json
-from bbtf.zoo.cross_fit import features_of
-from bbtf.zoo.recipe import Recipe
-from bbtf.zoo.trial import Trial
+from bbtf.validation.splits import Splits
 
 FEW_ROWS = 16
 
@@ -43,19 +46,21 @@ def grid(
     return entries
 
 
-def measure(
-    recipe: Recipe, data: TrainingData, whole: Problem, folds: list[Fold], context: Context, labels: int | None = None
-) -> dict[str, Any]:
-    """The held-out score, with at most `labels` rows to fit on in each fold. `whole` keeps the pool's fitted steps."""
+def measure(recipe: Recipe, training: Training, splits: Splits, labels: int | None = None) -> dict[str, Any]:
+    """The held-out score, with at most `labels` rows to fit on in each fold."""
+    context, clock, facts = replace(training.context, notes={}), Clock(), training.facts
     if labels:
-        folds = [(train[spread_evenly(data.y[train], labels, context.seed)], held) for train, held in folds]
-        whole = replace(whole, labeled=labels)
-    start, context = time.perf_counter(), replace(context, notes={})
-    trial = Trial.run(recipe, data, whole, folds, context, compared=False)
+        y, seed = splits.data.y, context.seed
+        splits = replace(
+            splits, folds=[(train[spread_evenly(y[train], labels, seed)], held) for train, held in splits.folds]
+        )
+    # Refitting is the plan with no averaging gain, so every entry is scored on held-out rows alone.
+    own = replace(plan(recipe, replace(facts, labeled=labels or facts.labeled), math.inf), refit=True, estimate=False)
+    answers = blend(own, replace(splits), policy_of(recipe), context).model.answers
     found = {
-        "score": estimate(trial.answers, context.metric, context.seed),
-        "labels": round(float(np.mean([len(train) for train, _ in folds]))),
-        "seconds": round(time.perf_counter() - start, 1),
+        "score": estimate(answers, context.metric, context.seed),
+        "labels": round(float(np.mean([len(train) for train, _ in splits.folds]))),
+        "seconds": round(clock.elapsed(), 1),
         "steps": dict(sorted(context.notes.items())),
     }
     return dict(json.loads(to_json(found)))
@@ -65,7 +70,7 @@ def few_rows_loss(recipe: Recipe, whole: Problem, context: Context) -> float | N
     """The loss that the network reaches on a few rows with no regularization. Far from 0, something is wrong."""
     if not isinstance(recipe.classifier, Mlp):
         return None
-    few = features_of(recipe, whole, context).subset(spread_evenly(whole.y, FEW_ROWS, context.seed))
+    few = recipe.fit_features(replace(whole), context).subset(spread_evenly(whole.y, FEW_ROWS, context.seed))
     shape = recipe.classifier.model_dump(include={"hidden", "activation", "optimizer", "learning_rate"})
     fitted = few.after(
         Mlp(**shape, dropout=0, input_dropout=0, weight_decay=0, steps=2000, decay="none"), context=context

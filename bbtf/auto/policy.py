@@ -1,0 +1,88 @@
+"""Every threshold that decides what is fitted and how it is scored."""
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from bbtf.layers.precision import Precision
+from bbtf.recipe import Recipe
+from bbtf.training import Predictor, Settings
+
+
+class Policy(Settings):
+    """The settings of `auto`. Seconds are those of the reference machine, and are scaled by this one's speed."""
+
+    # Candidates
+    tables: bool = True
+    """Consider trees and logistic regression too, if the rows are a table."""
+    table_columns: PositiveInt = 300
+    """Rows up to this wide are a table whatever they hold. Wider ones are if their columns repeat or have tails."""
+    table_cells: PositiveInt = 2**25
+    """Labeled rows times columns. A larger table is cut to its most telling columns, which bounds time and memory."""
+    boosted_classes: NonNegativeInt = 12
+    """Boosting grows a tree for each class, so it is left out with more classes than this."""
+    pool_rows: PositiveInt = 100
+    """A pool needs this many rows, and half as many as are labeled, to teach anything about the classes."""
+    network_labels: PositiveInt = 180
+    """With fewer labels and no pool, a network loses to the kernel model."""
+    many_labels: PositiveInt = 3600
+    """From here on a supervised network gets a full schedule, and a time limit shrinks the kernel model."""
+    few_labels: PositiveInt = 360
+    """Below this a table's network is smaller, and the fine energies can't be told from the coarse ones."""
+    energies_rows: tuple[PositiveInt, PositiveInt] = (10_000, 36_000)
+    """The pool that the coarse and the fine energies need: a filter takes about 100 rows to learn."""
+
+    # Networks
+    steps: PositiveInt | None = None
+    """Updates of a fold's networks. By default one for every 10 pool rows, within `step_range`."""
+    step_range: tuple[PositiveInt, PositiveInt] = (1200, 6000)
+    """Fewer updates underfit, and more gain little."""
+    brief_steps: PositiveInt = 500
+    """For a network that has no pool to explore, or that only copies a teacher."""
+    passes: PositiveInt = 400
+    """Over the pool, at most, however long the time limit. Networks gain nothing after that."""
+    precision: Precision = "float32"
+    """Of the networks' matrix products in training."""
+
+    # Time limits
+    energies_seconds: tuple[PositiveFloat, PositiveFloat] = (15, 70)
+    """The limit from which the coarse and the fine energies leave enough time for the networks."""
+    larger_seconds: tuple[PositiveFloat, PositiveFloat] = (300, 2000)
+    """The limits from which a network with 512 and with 1,024 units can be trained out."""
+    graph_rows_a_second: PositiveInt = 4000
+    """Pool rows in the neighbor graph for each second of the limit, so that the graph takes a fraction of it."""
+
+    # Folds and the estimate
+    held_out: int | None = Field(10_000, ge=100)
+    """Folds are left out while the rest hold out this many rows, unless they are in time order."""
+    class_rows: tuple[PositiveInt, PositiveInt] = (30, 500)
+    """What the folds hold out of each class at least: for accuracy, and for the metrics that a rare class sways."""
+    spared_rows: tuple[PositiveInt, PositiveInt] = (40, 1000)
+    """The fewest and the most pool rows that are kept from every step, to compare the folds' models on."""
+    probe_rows: NonNegativeInt = 300
+    """With no rows to spare, folds that hold out this many are fitted again on fewer labels, to see what those add."""
+    copy_gap: PositiveFloat = 3
+    """Rows are copies if the empty range of distances beyond them is this many times as wide as usual."""
+    copy_repeats: NonNegativeFloat = 0.5
+    """They are left alone if the pool's rows repeat labeled ones at least this share as often."""
+    order_leak: NonNegativeFloat = 0.04
+    """An order is kept if hiding a row's neighbors in it costs the nearest-neighbor rule this much accuracy."""
+
+    # The student
+    student: bool = True
+    """Export one network that copies the blend, if the blend is slow and the copy is close."""
+    student_rows: NonNegativeInt = 20_000
+    """The pool that it takes to show a student all that the blend knows."""
+    slow_weights: NonNegativeInt = 1_500_000
+    """With more weights, a blend can fall under 50,000 rows a second on two cores."""
+    student_share: PositiveFloat = 0.6
+    """The share of the blend's weights that a student's features may have, or it would be little faster."""
+    student_loss: PositiveFloat = 2
+    """What a student may lose against the blend, where one fold's models lose 1."""
+
+
+class Auto(Policy, Predictor):
+    """Fits several recipes in each fold. Their out-of-fold predictions decide the blend."""
+
+
+def policy_of(recipe: Recipe) -> Policy:
+    """Other recipes than `auto` get their folds and their baseline by the default one."""
+    return recipe.classifier if isinstance(recipe.classifier, Policy) else Policy()

@@ -1,0 +1,1 @@
+"""Fits on folds, and what their held-out rows show."""
