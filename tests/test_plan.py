@@ -32,19 +32,22 @@ def recipe(found, name):
     return next(one.recipe for one in found.candidates if one.name == name)
 
 
-TREES = {"forest", "boosting", "logistic"}
+SMALL = {"weighted-kernel", "forest", "boosting"}
 
 
 @pytest.mark.parametrize(
     ("facts", "pooled", "supervised"),
     [
-        (NARROW, {"kernel-ridge", "taught", "consistency"}, {"kernel-ridge", "consistency", *TREES}),
+        (NARROW, {"kernel-ridge", "gaussian-classes"}, SMALL),
+        (Facts(200, 5000, 20, classes=10), {"kernel-ridge", "gaussian-classes"}, SMALL - {"boosting"}),
+        (Facts(1000, 5000, 20), {"kernel-ridge", "gaussian-classes", "taught"}, {*SMALL, "logistic"}),
+        (Facts(1000, 120, 20), {"kernel-ridge"}, {*SMALL, "logistic", "consistency"}),
+        (Facts(12, 20, 3), {"kernel-ridge"}, SMALL),
+        (Facts(100, 0, 20), set(), {"kernel-ridge", *SMALL}),
+        (Facts(385, 9000, 384, 77, "embedding"), {"kernel-ridge", "discriminant"}, {"kernel-ridge"}),
         (WIDE, {"kernel-ridge", "taught", "distilled"}, {"kernel-ridge", "consistency"}),
-        (Facts(12, 20, 3), {"kernel-ridge"}, {"kernel-ridge", *TREES}),
-        (Facts(100, 0, 20), set(), {"kernel-ridge", *TREES}),
-        (Facts(300, 120, 20, classes=30), {"kernel-ridge"}, {"kernel-ridge", "forest", "logistic", "consistency"}),
     ],
-    ids=["narrow", "wide", "tiny", "no pool", "a pool under half the labels"],
+    ids=["narrow", "many classes", "more labels", "a small pool", "tiny", "no pool", "an embedding", "wide"],
 )
 def test_candidates(facts, pooled, supervised):
     found = planned(facts)
@@ -116,7 +119,7 @@ def test_time_limits(seconds, pooled, folds, filters, units):
         unlabeled=st.integers(0, 10**7),
         columns=st.integers(1, 10**5),
         classes=st.integers(2, 300),
-        kind=st.sampled_from(["table", "signal"]),
+        kind=st.sampled_from(["table", "embedding", "signal"]),
         text=st.booleans(),
         ordered=st.booleans(),
         cores=st.integers(1, 6),

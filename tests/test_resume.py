@@ -41,12 +41,12 @@ def wait_for(stage, process):
 
 
 def test_a_killed_command_resumes_to_the_same_model(train, tmp_path, monkeypatch, capsys):
-    job, run = [*train, "--set=steps=100", "--set=folds=2"], tmp_path / "run"
+    job, run = [*train, "--set=steps=100", "--set=folds=2", "--set=few_labels=1"], tmp_path / "run"
     assert main([*job, "--out", str(tmp_path / "unbroken")]) == 0
     with subprocess.Popen(
         [sys.executable, "-c", SAVES_EVERY_STEP, *job, "--out", run], stderr=subprocess.PIPE, text=True
     ) as killed:
-        wait_for("consistency", killed)
+        wait_for("taught", killed)
         killed.kill()
     assert not run.exists()
 
@@ -60,7 +60,7 @@ def test_a_killed_command_resumes_to_the_same_model(train, tmp_path, monkeypatch
     fits, fit = [], BestView.fit
     monkeypatch.setattr(BestView, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
     assert main([*job, "--out", str(run), "--resume"]) == 0
-    assert len(fits) <= 1, "of four view searches, at least three had finished"
+    assert len(fits) <= 1, "the first view search had finished"
     np.testing.assert_array_equal(answers(run), answers(tmp_path / "unbroken"))
     resumed, unbroken = (json.loads((folder / "report.json").read_text()) for folder in (run, tmp_path / "unbroken"))
     assert resumed | {"seconds": 0} == unbroken | {"seconds": 0}

@@ -75,10 +75,9 @@ def blend(plan: Plan, splits: Splits, policy: Policy, context: Context) -> Blend
     """Fits the plan's folds, and blends them."""
     data, metric = splits.data, context.metric
     fits = cross_fit(plan.candidates, splits, context)
-    held, log_p = OutOfFold.of(splits.folds, data.y, data.labeled.groups), fits.out_of_fold(splits)
+    held, (log_p, spared) = OutOfFold.of(splits.folds, data.y, data.labeled.groups), fits.out_of_fold(splits)
     plain = np.array([not candidate.uses_pool for candidate in fits.candidates])
-    spared, folds = data.pool[splits.spared], range(len(splits.folds))
-    unseen = np.array([fits.log_p(fold, spared) for fold in folds]) if len(spared) and not plan.refit else None
+    unseen = spared if spared.size and not plan.refit else None
 
     def scored(held: OutOfFold) -> Scored:
         return Scored(held.choose(log_p, metric), held.answers(log_p, metric))
@@ -129,7 +128,7 @@ def probed_gain(
     own = log_p[:, held.fold < count]
     other = own.copy()
     if probes.candidates:
-        other[[fits.candidates.index(candidate) for candidate in probes.candidates]] = probes.out_of_fold(smaller)
+        other[[fits.candidates.index(candidate) for candidate in probes.candidates]] = probes.out_of_fold(smaller)[0]
     return gain_over(choice.answer(own), [choice.answer(other)], context.metric)
 
 

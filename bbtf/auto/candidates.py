@@ -3,6 +3,7 @@
 from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from bbtf.auto.policy import Policy
 from bbtf.features.structure.graph import GRAPH_ROWS
 from bbtf.training import FeatureLearner, Predictor
 
+Steps = tuple[FeatureLearner, ...]
+
 ENERGIES = (f.Energies(), f.Energies(components=480, sets=3, steps=150))
 """Coarse and fine. The fine ones show textures, but make the model slower."""
 
@@ -22,11 +25,15 @@ class Option:
     """A chain, and the seconds of the reference machine that it needs `once` and in `each` fold."""
 
     name: str
-    features: tuple[FeatureLearner, ...]
+    features: Steps
     classifier: Predictor
     each: float
     once: float = 0
     uses_pool: bool = True
+
+    @property
+    def threaded(self) -> bool:
+        return self.each > 0.2
 
 
 @dataclass(frozen=True)
@@ -37,27 +44,73 @@ class Options:
     seconds: float
     policy: Policy
 
-    def with_pool(self) -> Iterator[Option]:
-        facts, policy = self.facts, self.policy
-        if not facts.unlabeled:
-            return
-        yield self.kernel(uses_pool=True)
-        if facts.unlabeled >= max(policy.pool_rows, facts.labeled / 2):
-            yield from self.signal_networks() if facts.kind == "signal" or self.energies else self.table_networks()
-        if facts.strings:  # the pool improves the vocabularies, so these differ from the supervised ones
-            yield from self.trees(uses_pool=True)
+    def wanted(self) -> list[Option]:
+        """All of them, the most useful first."""
+        facts = self.facts
+        found = {"table": self.table, "embedding": self.embedding, "signal": self.signal}[facts.kind]()
+        return [*[self.ngrams()] * facts.text, *found]
 
-    def supervised(self) -> Iterator[Option]:
+    @property
+    def teaches(self) -> bool:
+        """Whether the pool is large enough to show where the classes lie."""
+        return self.facts.unlabeled >= max(self.policy.pool_rows, self.facts.labeled / 2)
+
+    def table(self) -> Iterator[Option]:
         facts, policy = self.facts, self.policy
-        if facts.text:
-            yield Option("ngram-svm", (), m.NgramSvm(), 0.1 + facts.labeled / 1000, uses_pool=False)
-        yield self.kernel(uses_pool=False)
+        small = facts.labeled < policy.few_labels
+        weighted = (*self.cut, f.Squash(), f.ColumnWeights())
+        yield self.kernel("weighted-kernel", weighted, "laplace", 0.05, uses_pool=False)
+        if facts.unlabeled:
+            places = [f.ClusterPlaces(rows=policy.graph_rows)] * self.teaches
+            yield self.kernel("kernel-ridge", (f.TableView(), *places), "radial", 0.12, 0.4 + 2 * self.projection)
         yield from self.trees(uses_pool=False)
-        if facts.labeled >= policy.network_labels:
-            many = facts.labeled >= policy.many_labels and not policy.steps
-            steps = policy.step_range[0] if many else policy.steps or policy.brief_steps
-            network = m.Consistency(steps=steps, stretch=10 if many else 1, precision=policy.precision)
-            yield Option("consistency", (f.BestView(), f.LearnedMetric(when="always")), network, 0.8, 2.5, False)
+        if self.teaches and facts.classes <= policy.gaussian_classes:
+            axes = (f.Pca(components=40, scale="each"),)
+            yield Option("gaussian-classes", axes, m.GaussianClasses(), 0.03 + facts.classes / 200, self.projection)
+        if not facts.unlabeled:
+            yield self.kernel("kernel-ridge", (f.TableView(),), "radial", 0.2 + 2 * self.projection, uses_pool=False)
+        if facts.unlabeled and facts.strings:  # the pool improves the vocabularies
+            yield from self.trees(uses_pool=True)
+        if self.teaches and self.energies:  # it may be the pixels of images
+            yield from self.signal_networks()
+        elif not small:
+            yield self.table_network() if self.teaches else self.supervised_network()
+
+    def embedding(self) -> Iterator[Option]:
+        facts = self.facts
+        directions = (f.Normalize(), f.Pca(components=200, scale="shared"), f.Whiten(knee=0), f.Normalize())
+        if self.teaches:
+            diffused, graph = (*directions, f.Diffusion()), min(facts.unlabeled, 10_000) / 5000
+            yield self.kernel("kernel-ridge", diffused, "rbf", 0.05, graph + self.projection)
+            yield Option("discriminant", diffused, m.Discriminant(), 0.2 + graph * facts.classes / 200)
+        yield self.kernel("kernel-ridge", (f.Normalize(),), "rbf", 0.03, uses_pool=False)
+        if facts.labeled >= self.policy.embedding_labels * facts.classes:
+            yield Option("logistic", (f.Normalize(),), m.Logistic(), 0.2 + facts.labeled / 5000, uses_pool=False)
+            yield self.table_network() if self.teaches else self.supervised_network()
+
+    def signal(self) -> Iterator[Option]:
+        facts, metric, networks = self.facts, f.LearnedMetric(when="always"), self.signal_networks()
+        each = 0.3 + min(facts.labeled, 1500) / 2000
+        if facts.unlabeled:
+            once = self.projection + 5 * len(self.energies)
+            yield self.kernel("kernel-ridge", (f.BestView(energies=self.energies), metric), "auto", each, once)
+        if self.teaches:
+            yield next(networks)
+        yield self.kernel("kernel-ridge", (f.BestView(), metric), "auto", each + facts.columns / 4000, uses_pool=False)
+        if facts.labeled >= self.policy.network_labels:
+            yield self.supervised_network()
+        if self.teaches:
+            yield from networks
+
+    @property
+    def projection(self) -> float:
+        """The seconds that it takes to find principal axes."""
+        return self.facts.columns * min(max(self.facts.unlabeled, self.facts.labeled), 10_000) / 1e7
+
+    @property
+    def cut(self) -> tuple[f.Select, ...]:
+        width = max(128, self.policy.table_cells // self.facts.labeled)
+        return (f.Select(keep=width, by="f-test"),) * (width < self.facts.columns)
 
     @property
     def energies(self) -> tuple[f.Energies, ...]:
@@ -70,30 +123,40 @@ class Options:
             if facts.unlabeled >= rows and self.seconds >= seconds and facts.labeled >= labels
         )
 
-    def kernel(self, uses_pool: bool) -> Option:
-        labeled, energies = self.facts.labeled, self.energies if uses_pool else ()
-        centers = 4000 if labeled < 24_000 else 2000
+    def kernel(
+        self, name: str, steps: Steps, kernel: Any, each: float, once: float = 0, uses_pool: bool = True
+    ) -> Option:
+        """Kernel ridge regression after `steps`, which take `once` and `each`."""
+        labeled, centers = self.facts.labeled, 4000 if self.facts.labeled < 24_000 else 2000
         if labeled >= self.policy.many_labels:  # its fit takes labels × centers² products, and can't be cut short
             centers = int(np.clip((self.seconds * 1e9 / labeled) ** 0.5, 200, centers))
-        steps = (f.BestView(energies=energies), f.LearnedMetric(when="always"))
-        each = 0.3 + min(labeled, 1500) / 1000 + labeled * min(labeled, centers) ** 2 / 2e10
-        projection = self.facts.columns * min(self.facts.unlabeled if uses_pool else labeled, 10_000) / 1e7
-        once = projection + 5 * len(energies) if uses_pool else 0
-        return Option("kernel-ridge", steps, m.KernelRidge(centers=centers), each + projection / 4, once, uses_pool)
+        each += (min(labeled, 1500) / 1200) ** 2 + labeled * min(labeled, centers) ** 2 / 2e10
+        return Option(name, steps, m.KernelRidge(kernel=kernel, centers=centers), each, once, uses_pool)
+
+    def ngrams(self) -> Option:
+        return Option("ngram-svm", (), m.NgramSvm(), 0.2 + self.facts.labeled / 1000, uses_pool=False)
 
     def trees(self, uses_pool: bool) -> Iterator[Option]:
         facts, policy = self.facts, self.policy
-        if facts.kind != "table" or not policy.tables:
+        if not policy.tables:
             return
-        width = min(facts.columns, max(128, policy.table_cells // facts.labeled))
-        cut = (f.Select(keep=width, by="f-test"),) if width < facts.columns else ()
+        width, small = min([facts.columns, *(step.keep for step in self.cut)]), facts.labeled < policy.few_labels
         # Random thresholds need more columns to choose from. The folds' forests are averaged, so each can be small.
-        forest = m.Forest(trees=100, extra=True, leaf_rows=2, columns=min(1, max(0.5, 2 / width), 3 / width**0.5))
-        work = min(facts.labeled, 10_000) * width**0.5 / 20_000
-        yield Option("forest", cut, forest, 0.1 + work, uses_pool=uses_pool)
-        if facts.classes <= policy.boosted_classes:
-            yield Option("boosting", cut, m.Boosting(), (0.1 + work) * facts.classes / 2, uses_pool=uses_pool)
-        yield Option("logistic", (*cut, f.Squash()), m.Logistic(), 0.1 + work / 2, uses_pool=uses_pool)
+        columns, work = min(1, max(0.5, 2 / width), 3 / width**0.5), min(facts.labeled, 10_000) * width**0.5 / 20_000
+        forest = m.Forest(trees=40 if small else 100, extra=True, leaf_rows=1 if small else 2, columns=columns)
+        yield Option("forest", self.cut, forest, 0.04 + work, uses_pool=uses_pool)
+        if facts.classes <= (policy.small_boosted_classes if small else policy.boosted_classes):
+            boosting = m.Boosting(rounds=100 // facts.classes, depth=3) if small else m.Boosting()
+            yield Option("boosting", self.cut, boosting, (0.05 + work) * facts.classes / 2, uses_pool=uses_pool)
+        if not small:
+            yield Option("logistic", (*self.cut, f.Squash()), m.Logistic(), 0.1 + work / 2, uses_pool=uses_pool)
+
+    def supervised_network(self) -> Option:
+        policy = self.policy
+        many = self.facts.labeled >= policy.many_labels and not policy.steps
+        steps = policy.step_range[0] if many else policy.steps or policy.brief_steps
+        network = m.Consistency(steps=steps, stretch=10 if many else 1, precision=policy.precision)
+        return Option("consistency", (f.BestView(), f.LearnedMetric(when="always")), network, 0.8, 2.5, False)
 
     def taught(self, **settings: object) -> m.Taught:
         """Under a time limit the network's size and graph follow the limit, and its steps fill the time."""
@@ -115,14 +178,7 @@ class Options:
         held = {"floor": 1.0, "steps": steps, "stretch": min(network.stretch, 8.0), "needs_metric": True}
         yield Option("distilled", view, network.model_copy(update=held), 0.5 + graph / 8)
 
-    def table_networks(self) -> Iterator[Option]:
+    def table_network(self) -> Option:
         """A table's columns have no neighborhoods to warp, and its clusters needn't be classes."""
-        facts, policy, settings = self.facts, self.policy, {"warps": 0, "floor": 0.3, "metric": "always", "noise": 0.9}
-        if facts.labeled < policy.few_labels:
-            settings["hidden"] = (128, 64)
-            if facts.unlabeled < policy.energies_rows[0]:
-                settings["steps"] = policy.steps or policy.step_range[0] // 2
-        network = self.taught(**settings)
-        yield Option("taught", (f.BestView(),), network, 1.5 + min(facts.unlabeled, network.rows) / 20_000, 3)
-        plain = m.Consistency(ramp=0.5, **network.model_dump(include={"hidden", "steps", "stretch", "precision"}))
-        yield Option("consistency", (f.BestView(),), plain, 1, 2.5)
+        network = self.taught(warps=0, floor=0.3, metric="always", noise=0.9)
+        return Option("taught", (f.BestView(),), network, 1.5 + min(self.facts.unlabeled, network.rows) / 20_000, 3)

@@ -12,7 +12,7 @@ from bbtf.evaluation.metrics import MetricName
 from bbtf.features.view import looks_tabular
 from bbtf.training import Context, Problem
 
-Kind = Literal["table", "signal"]
+Kind = Literal["table", "embedding", "signal"]
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ class Facts:
         unlabeled: Rows in the pool.
         columns: The numbers in a row, once categories, dates and text are encoded.
         classes: Different labels.
-        kind: A `signal` is an image, or wide rows that mix one, as behind a random matrix.
+        kind: An `embedding` is a dense vector whose direction matters. A `signal` is an image, or wide rows that mix
+            one, as behind a random matrix. All else is a `table`.
         strings: Whether any column is a category, a date or a text.
         text: Whether any is a text.
         groups: How many independent labeled rows or groups there are. By default each row is one.
@@ -52,13 +53,12 @@ def describe(data: TrainingData, encoded: Problem, context: Context, policy: Pol
     """`encoded` is the data after `Columns`."""
     labeled, strings = data.labeled, data.schema.strings
     group = pd.Series(np.arange(len(labeled)) if labeled.groups is None else labeled.groups)
-    is_table = encoded.x.ndim == 2 and (encoded.width <= policy.table_columns or looks_tabular(encoded))
     return Facts(
         labeled=len(labeled),
         unlabeled=len(data.pool),
         columns=encoded.width,
         classes=len(data.classes),
-        kind="table" if is_table else "signal",
+        kind=kind_of(encoded, policy),
         strings=bool(strings),
         text=any(column.kind == "text" for column in strings),
         groups=group.nunique(),
@@ -66,4 +66,27 @@ def describe(data: TrainingData, encoded: Problem, context: Context, policy: Pol
         ordered=labeled.times is not None,
         metric=context.metric.name,
         cores=context.threads,
+    )
+
+
+def kind_of(encoded: Problem, policy: Policy) -> Kind:
+    if encoded.x.ndim > 2:
+        return "signal"
+    if encoded.width >= policy.embedding_columns and is_embedding(encoded.pool.sample(500), policy.embedding_spread):
+        return "embedding"
+    return "table" if encoded.width <= policy.table_columns or looks_tabular(encoded) else "signal"
+
+
+def is_embedding(rows: np.ndarray, spread: float) -> bool:
+    """Whether the rows have about one length, and their columns are dense, correlated, and on one scale near 0."""
+    rows = rows[:, :4096].astype(np.float64)
+    centered, lengths = rows - rows.mean(0), np.linalg.norm(rows, axis=1)
+    deviations, repeated = centered.std(0), np.mean(rows == np.median(rows, axis=0))
+    # Independent columns would make the rows' inner products vary this much.
+    independent = np.sum(deviations**4)
+    return bool(
+        lengths.std() < spread * lengths.mean() < 5 * spread * np.linalg.norm(deviations)
+        and repeated < 0.1
+        and np.quantile(deviations, 0.95) < 3 * np.median(deviations)
+        and np.mean(np.sum(centered[1:] * centered[:-1], axis=1) ** 2) > 1.4 * independent
     )

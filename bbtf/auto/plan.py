@@ -49,11 +49,9 @@ def plan(recipe: Recipe, facts: Facts, seconds: float, estimate: bool = False) -
 
 
 def _automatic(recipe: Recipe, facts: Facts, seconds: float, policy: Policy) -> Plan:
-    options, table = Options(facts, seconds, policy), facts.kind == "table"
-    pooled, supervised = list(options.with_pool()), list(options.supervised())
+    wanted, signal = Options(facts, seconds, policy).wanted(), facts.kind == "signal"
     if recipe.features:  # the user's steps come first, so nothing can read the raw inputs
-        supervised = [option for option in supervised if option.classifier.takes != "inputs"]
-    wanted = [*supervised[:2], *pooled, *supervised[2:]] if table else [*pooled[:2], *supervised, *pooled[2:]]
+        wanted = [option for option in wanted if option.classifier.takes != "inputs"]
     parts, folds = _folds(recipe.folds, facts, policy)
     chosen, folds = _affordable(wanted, folds, facts, seconds * (0.7 if facts.ordered else 1) / recipe.members)
     return Plan(
@@ -61,9 +59,9 @@ def _automatic(recipe: Recipe, facts: Facts, seconds: float, policy: Policy) -> 
         parts,
         folds,
         # On a signal each fold without the pool has its own projection, which costs more than the rest of the model.
-        supervised="blend" if table else "fallback",
+        supervised="fallback" if signal else "blend",
         refit=facts.ordered,
-        student=policy.student and not table and seconds == math.inf and facts.unlabeled >= policy.student_rows,
+        student=policy.student and signal and seconds == math.inf and facts.unlabeled >= policy.student_rows,
     )
 
 
@@ -73,7 +71,7 @@ def _named(recipe: Recipe, facts: Facts, seconds: float, policy: Policy, estimat
     own = Option(recipe.classifier.kind(), recipe.features, recipe.classifier, each * recipe.members)
     scored = estimate or facts.metric not in ("accuracy", "map")
     misled = recipe.classifier.calibrates and any(step.uses_labels for step in recipe.features)
-    baseline = list(Options(facts, seconds, policy).supervised()) if estimate and facts.unlabeled else []
+    baseline = Options(replace(facts, unlabeled=0), seconds, policy).wanted() if estimate and facts.unlabeled else []
     chosen, folds = _affordable([own, *baseline], recipe.folds if scored else 2 * misled, facts, 0.7 * seconds)
     others = (_candidate(option, folds, facts, Recipe(classifier=option.classifier)) for option in chosen[1:])
     first = Candidate(own.name, recipe, seconds=_seconds(own, folds, facts))
@@ -92,7 +90,7 @@ def _folds(count: int, facts: Facts, policy: Policy) -> tuple[int, int]:
 
 
 def _seconds(option: Option, folds: int, facts: Facts) -> float:
-    return round(option.once + option.each * max(1, math.ceil(folds / facts.cores)), 2)
+    return round(option.once + option.each * max(1, math.ceil(folds / (facts.cores if option.threaded else 1))), 2)
 
 
 def _affordable(wanted: list[Option], folds: int, facts: Facts, seconds: float) -> tuple[list[Option], int]:
@@ -114,5 +112,5 @@ def _affordable(wanted: list[Option], folds: int, facts: Facts, seconds: float) 
 def _candidate(option: Option, folds: int, facts: Facts, base: Recipe) -> Candidate:
     """The option after any steps that `base` has."""
     recipe = base.model_copy(update={"features": (*base.features, *option.features), "classifier": option.classifier})
-    candidate = Candidate(option.name, recipe, option.uses_pool, _seconds(option, folds, facts))
+    candidate = Candidate(option.name, recipe, option.uses_pool, _seconds(option, folds, facts), option.threaded)
     return replace(candidate, name=option.name + NO_POOL) if facts.unlabeled and not option.uses_pool else candidate

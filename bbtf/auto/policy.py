@@ -13,20 +13,32 @@ class Policy(Settings):
     # Candidates
     tables: bool = True
     """Consider trees and logistic regression too, if the rows are a table."""
+    embedding_columns: PositiveInt = 64
+    """Narrower rows are a table."""
+    embedding_spread: NonNegativeFloat = 0.12
+    """Wider ones are an embedding if their lengths vary by less than this share, and their columns are alike."""
     table_columns: PositiveInt = 300
-    """Rows up to this wide are a table whatever they hold. Wider ones are if their columns repeat or have tails."""
+    """The rest are a table up to this width. Beyond it they are a signal, unless columns repeat values or have tails."""
     table_cells: PositiveInt = 2**25
     """Labeled rows times columns. A larger table is cut to its most telling columns, which bounds time and memory."""
     boosted_classes: NonNegativeInt = 12
     """Boosting grows a tree for each class, so it is left out with more classes than this."""
     pool_rows: PositiveInt = 100
     """A pool needs this many rows, and half as many as are labeled, to teach anything about the classes."""
+    small_boosted_classes: NonNegativeInt = 3
+    """The same for a table with `few_labels`, where boosting seldom wins, and would take most of the time."""
+    gaussian_classes: NonNegativeInt = 50
+    """With more classes, a covariance for each is too large."""
+    graph_rows: PositiveInt = 5000
+    """Pool rows that a table's neighbor graph has. The model stores them."""
     network_labels: PositiveInt = 180
-    """With fewer labels and no pool, a network loses to the kernel model."""
+    """With fewer labels and no pool, a network on a signal loses to the kernel model."""
     many_labels: PositiveInt = 3600
     """From here on a supervised network gets a full schedule, and a time limit shrinks the kernel model."""
     few_labels: PositiveInt = 360
-    """Below this a table's network is smaller, and the fine energies can't be told from the coarse ones."""
+    """Below this, networks add nothing on a table, and the fine energies can't be told from the coarse ones."""
+    embedding_labels: PositiveInt = 50
+    """From this many labels a class, an embedding gets networks too."""
     energies_rows: tuple[PositiveInt, PositiveInt] = (10_000, 36_000)
     """The pool that the coarse and the fine energies need: a filter takes about 100 rows to learn."""
 

@@ -1,6 +1,7 @@
 """Turns held-out scores into calibrated probabilities, and probabilities into decisions."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -11,10 +12,14 @@ from bbtf.evaluation.metrics import Metric, mcc
 
 BIAS_PRECISION, BLEND_BIAS_PRECISION = 4.0, 30.0
 """Of Gaussian priors. The models in a blend have already learned the class shares, so its bias stays small."""
-SUM_PRECISION, SPREAD_PRECISION = 1.0, 60.0
-"""Of the weights' sum, and of their differences. From few rows, an even blend beats a fitted one."""
+SUM_PRECISION, SPREAD_PRECISION = 1.0, 20.0
+"""Of the weights' sum, and of their differences from their first shares. A few rows can't fit weights freely."""
+TRUST = 0.1
+"""A model's first share falls by this factor of its summed held-out loss, in the exponent."""
+LEAST_PART = 0.05
+"""A model with less of a blend isn't worth running."""
 CLEARLY = 3.0
-"""Standard errors by which a model must trail the best to be left out of that even blend."""
+"""Standard errors by which a model must trail the best to be left out of a blend from few rows."""
 
 
 @dataclass(frozen=True)
@@ -29,13 +34,15 @@ class Calibration:
         return softmax(np.tensordot(self.weights, scores, 1) + self.bias, axis=1)
 
 
-def calibrate(scores: np.ndarray, y: np.ndarray, typical: float = 1.0, blended: bool = False) -> Calibration:
-    """Fits `scores` (models by rows by classes) to `y`. With few rows, the weights' sum stays near `typical`."""
+def calibrate(
+    scores: np.ndarray, y: np.ndarray, typical: Any = 1.0, blended: bool = False, shares: np.ndarray | None = None
+) -> Calibration:
+    """Fits `scores` (models by rows by classes) to `y`. With few rows, a weight stays near `typical` × its share."""
     models, _, classes = scores.shape
-    start = np.r_[np.full(models, 1 / models), np.zeros(classes)]
+    start = np.r_[np.full(models, 1 / models) if shares is None else shares, np.zeros(classes)]
     spread, bias_precision = (SPREAD_PRECISION, BLEND_BIAS_PRECISION) if blended else (1.0, BIAS_PRECISION)
     precision = block_diag(SUM_PRECISION + spread * (np.eye(models) - 1 / models), bias_precision * np.eye(classes))
-    scaled, rows = typical * scores.astype(np.float64), np.arange(len(y))
+    scaled, rows = np.reshape(typical, (-1, 1, 1)) * scores.astype(np.float64), np.arange(len(y))
 
     def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
         log_p = log_softmax(np.tensordot(values[:models], scaled, 1) + values[models:], axis=1)
@@ -48,7 +55,7 @@ def calibrate(scores: np.ndarray, y: np.ndarray, typical: float = 1.0, blended: 
 
     # A weight of 0 would erase the ranking, which is still the best guess when the held-out rows show no signal.
     bounds = [(0.01, None)] * models + [(None, None)] * classes
-    found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds)
+    found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6})
     return Calibration(typical * found.x[:models], found.x[models:], float(found.fun))
 
 
@@ -69,14 +76,21 @@ def blend(scores: np.ndarray, y: np.ndarray, among: np.ndarray | None = None, by
     kept = list(range(len(scores))) if among is None else np.flatnonzero(among).tolist()
     if by_accuracy and price(len(y)) < 0:
         kept = [kept[k] for k in contenders(scores[kept], y)]
-    best = calibrate(scores[kept], y, blended=True)
+    alone = {k: calibrate(scores[[k]], y, blended=True) for k in kept}
+
+    def joined(models: list[int]) -> Calibration:
+        scales, losses = np.array([(alone[k].weights[0], alone[k].loss) for k in models]).T
+        return calibrate(scores[models], y, scales, True, softmax(-TRUST * losses))
+
+    best = joined(kept)
     while len(kept) > 1:
-        trials = {gone: calibrate(scores[[k for k in kept if k != gone]], y, blended=True) for gone in kept}
-        gone = min(trials, key=lambda k: trials[k].loss)
-        if trials[gone].loss > best.loss + price(len(y)):
+        parts = best.weights / [alone[k].weights[0] for k in kept]
+        if price(len(y)) < 0 and parts.min() > LEAST_PART:
             break
-        kept.remove(gone)
-        best = trials[gone]
+        trial = joined(rest := [k for k in kept if k != kept[parts.argmin()]])
+        if parts.min() > LEAST_PART and trial.loss > best.loss + price(len(y)):
+            break
+        kept, best = rest, trial
     weights = np.zeros(len(scores))
     weights[kept] = best.weights
     return Calibration(weights, best.bias, best.loss)

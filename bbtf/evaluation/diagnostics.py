@@ -33,7 +33,7 @@ def shift(labeled: np.ndarray, pool: np.ndarray, seed: int) -> dict[str, Any]:
     """How well a forest tells labeled rows from pool rows, as an out-of-bag AUC. Rows of one source give 0.5."""
     count = min(len(labeled), len(pool))
     x, side = np.concatenate([labeled[:count], pool[:count]]).reshape(2 * count, -1), np.repeat([0, 1], count)
-    forest = ExtraTreesClassifier(60, min_samples_leaf=3, bootstrap=True, oob_score=True, random_state=seed % 2**32)
+    forest = ExtraTreesClassifier(40, min_samples_leaf=3, bootstrap=True, oob_score=True, random_state=seed % 2**32)
     area = auc(side, forest.fit(x, side).oob_decision_function_)
     return {"auc": area, "unlike": bool(area > max(0.65, 0.5 + 3 * (6 * count) ** -0.5))}
 

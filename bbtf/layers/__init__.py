@@ -5,6 +5,7 @@ from bbtf.layers.codes import Centroids, Memberships
 from bbtf.layers.decision import Blend, Decision
 from bbtf.layers.energies import PooledEnergies
 from bbtf.layers.engineered import Pairwise, Pick, SortColumns
+from bbtf.layers.gaussians import Gaussians
 from bbtf.layers.inputs.categories import Categories, SameCategory
 from bbtf.layers.inputs.columns import Encode, Impute, Reduce, SameNumber
 from bbtf.layers.inputs.dates import Dates
@@ -13,6 +14,7 @@ from bbtf.layers.inputs.text import Texts
 from bbtf.layers.kernel import KernelHead
 from bbtf.layers.ladder import Combinator, Rung
 from bbtf.layers.mlp import Head, Mlp
+from bbtf.layers.neighbors import Neighborhood
 from bbtf.layers.patches import Contrast, PatchPool
 from bbtf.layers.scaling import Piecewise, Project, Rescale, UnitLength
 from bbtf.layers.sparse_filter import SparseFilter
@@ -31,12 +33,14 @@ __all__ = [
     "Dates",
     "Decision",
     "Encode",
+    "Gaussians",
     "Head",
     "Impute",
     "KernelHead",
     "Layer",
     "Memberships",
     "Mlp",
+    "Neighborhood",
     "Ngrams",
     "Pairwise",
     "PatchPool",

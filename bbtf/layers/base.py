@@ -23,6 +23,13 @@ class Saved:
 
 
 class Layer(Saved, tf_keras.layers.Layer):
+    """The base of bbtf's layers. It takes the arguments of a Keras layer, such as `name`."""
+
+    @tf.autograph.experimental.do_not_convert
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """No `call` here branches on a tensor in Python, and AutoGraph would take a second to find that out."""
+        return super().__call__(*args, **kwargs)
+
     def fixed(self, name: str, *shape: int, fill: float = 0, dtype: str = "float32") -> tf.Variable:
         """A weight that is computed from data, not by gradient descent."""
         initializer = tf_keras.initializers.Constant(fill)

@@ -5,6 +5,7 @@ from bbtf.models.consistency import Consistency, ConsistencyNetwork
 from bbtf.models.dae_pseudo_label import DaePseudoLabel
 from bbtf.models.entropy_min import EntropyMin, EntropyNetwork
 from bbtf.models.forest import Forest
+from bbtf.models.gaussian_classes import Discriminant, GaussianClasses
 from bbtf.models.kernel_ridge import KernelRidge
 from bbtf.models.ladder import Ladder, LadderNetwork
 from bbtf.models.linear import LinearSvm, Logistic, Majority
@@ -21,9 +22,11 @@ __all__ = [
     "Consistency",
     "ConsistencyNetwork",
     "DaePseudoLabel",
+    "Discriminant",
     "EntropyMin",
     "EntropyNetwork",
     "Forest",
+    "GaussianClasses",
     "HorizontalStacking",
     "HorizontalVoting",
     "KernelRidge",

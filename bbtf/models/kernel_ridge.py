@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 
 from bbtf.evaluation.calibration import calibrate
 from bbtf.layers import KernelHead
-from bbtf.layers.kernel import similarity
+from bbtf.layers.kernel import KernelName, similarity
 from bbtf.training import Context, Fitted, Predictor, Problem, ridge
 
 BLOCK = 2048
@@ -17,23 +17,25 @@ class KernelRidge(Predictor):
     """Its width, ridge and probabilities are set from closed-form leave-one-out predictions."""
 
     calibrates = True
-    kernel: Literal["auto", "rbf", "sign-blind"] = "auto"
-    """`sign-blind` treats x and -x alike. `auto` takes the one with the less leave-one-out error."""
+    kernel: Literal["auto", "radial", "rbf", "laplace", "sign-blind"] = "auto"
+    """By leave-one-out error, `auto` takes `rbf` or `sign-blind` (x is like -x), and `radial` `rbf` or `laplace`."""
     centers: PositiveInt = 4000
     """Labeled rows stored in the model. With more, a sample is stored and all are fitted (Nyström's method)."""
 
     def fit(self, data: Problem, context: Context) -> Fitted:
         wanted, rows = ridge.targets(data.y, data.classes), ridge.search_rows(len(data.y))
         few = data.subset(rows)
-        kernel = ridge.trial(few).kernel if self.kernel == "auto" else self.kernel
-        fit = ridge.tune(few.x, wanted[rows], kernel, few.groups)
-        context.note(kernel=kernel, gamma=fit.gamma, ridge=fit.ridge)
+        named = ridge.trial(few).kernel if self.kernel == "auto" else self.kernel
+        kernels: list[KernelName] = ["rbf", "laplace"] if named == "radial" else [named]
+        fit = min((ridge.tune(few.x, wanted[rows], name, few.groups) for name in kernels), key=lambda fit: fit.error)
+        context.note(kernel=(kernel := fit.kernel), gamma=fit.gamma, ridge=fit.ridge)
         calibration = calibrate(fit.left_out[None], few.y, ridge.TYPICAL_SCALE)
         if len(data.y) > self.centers:
             centers = data.x[context.rng().permutation(len(data.y))[: self.centers]]
             coefficients = nystrom(data.x, wanted, centers, fit)
         else:
-            centers, coefficients = data.x, ridge.solve(data.x, wanted, kernel, fit.gamma, fit.ridge).coefficients
+            whole = fit if len(rows) == len(data.y) else ridge.solve(data.x, wanted, kernel, fit.gamma, fit.ridge)
+            centers, coefficients = data.x, whole.coefficients
         head = KernelHead(len(centers), data.classes, kernel=kernel, gamma=fit.gamma)
         return head.holding(data.width, calibration.weights[0] * coefficients, calibration.bias, centers)
 

@@ -5,12 +5,13 @@ import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
 import tensorflow as tf
 from joblib import cpu_count
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from bbtf.clock import Clock
 from bbtf.evaluation.metrics import Metric
@@ -19,6 +20,7 @@ from bbtf.training.packing import fingerprint
 from bbtf.training.progress import Progress
 
 T = TypeVar("T")
+_thread_pools = cache(ThreadpoolController)  # finding the libraries takes longer than a quick fit
 
 
 @dataclass(frozen=True)
@@ -114,11 +116,11 @@ class Context:
     def threads(self) -> int:
         return 1 if self.resources.strategy.num_replicas_in_sync > 1 else min(6, cpu_count())
 
-    def map(self, work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
-        """Does independent work side by side. Small networks use the cores better so than each split over all."""
-        if self.threads == 1:
+    def map(self, work: Callable[[Any], T], items: Iterable[Any], threads: int) -> list[T]:
+        """Does independent work side by side. Small matrices use the cores better so than each split over all."""
+        if self.resources.strategy.num_replicas_in_sync > 1:
             return [work(item) for item in items]
-        with ThreadPoolExecutor(self.threads) as workers, threadpool_limits(1, "blas"):
+        with ThreadPoolExecutor(threads) as workers, _thread_pools().limit(limits=1, user_api="blas"):
             try:
                 jobs = [workers.submit(work, item) for item in items]
                 for job in as_completed(jobs):

@@ -1,7 +1,6 @@
 """Kernel ridge regression on one-hot labels, whose leave-one-out predictions have a closed form."""
 
 from dataclasses import dataclass
-from typing import get_args
 
 import numpy as np
 from scipy.linalg import lapack
@@ -13,7 +12,10 @@ SEARCH_ROWS = 1200
 TYPICAL_SCALE = 6.0
 """About what turns the scores into logits."""
 RIDGES = (0.003, 0.03, 0.3, 3.0)
-WIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0)
+WIDTHS = {"rbf": (0.25, 0.5, 2.0, 4.0), "laplace": (0.2, 5.0)}
+FIRST_RIDGE = {"rbf": 0.1, "laplace": 0.03, "sign-blind": 0.3}
+KERNELS: tuple[KernelName, ...] = ("rbf", "sign-blind")
+"""Those that `trial` compares."""
 
 
 @dataclass(frozen=True)
@@ -59,20 +61,20 @@ def solve(
 
 def base_gamma(x: np.ndarray, kernel: KernelName) -> float:
     """The gamma at which a typical pair of rows is neither alike nor unrelated."""
-    spread = np.median(np.sum((x - (x.mean(0) if kernel == "rbf" else 0)) ** 2, axis=1))
+    spread = np.median(np.sum((x - (0 if kernel == "sign-blind" else x.mean(0))) ** 2, axis=1))
     return float(1 / spread) if spread > 1e-12 else 1.0
 
 
 def quick(x: np.ndarray, wanted: np.ndarray, kernel: KernelName, groups: np.ndarray | None = None) -> Ridge:
     """At middling settings, to compare views or kernels."""
-    return solve(x, wanted, kernel, base_gamma(x, kernel), 0.1 if kernel == "rbf" else 0.3, groups)
+    return solve(x, wanted, kernel, base_gamma(x, kernel), FIRST_RIDGE[kernel], groups)
 
 
 def tune(x: np.ndarray, wanted: np.ndarray, kernel: KernelName, groups: np.ndarray | None = None) -> Ridge:
     """Searches the kernel's width, then the ridge."""
     best = quick(x, wanted, kernel, groups)
-    if kernel == "rbf":
-        others = [solve(x, wanted, kernel, best.gamma * width, best.ridge, groups) for width in WIDTHS if width != 1]
+    if kernel != "sign-blind":
+        others = [solve(x, wanted, kernel, best.gamma * width, best.ridge, groups) for width in WIDTHS[kernel]]
         best = min([best, *others], key=lambda fit: fit.error)
     others = [solve(x, wanted, kernel, best.gamma, ridge, groups) for ridge in RIDGES]
     return min([best, *others], key=lambda fit: fit.error)
@@ -81,5 +83,5 @@ def tune(x: np.ndarray, wanted: np.ndarray, kernel: KernelName, groups: np.ndarr
 def trial(data: Problem) -> Ridge:
     """The better kernel's quick fit to the rows of a search."""
     few = data.subset(search_rows(len(data.y)))
-    fits = [quick(few.x, targets(few.y, few.classes), kernel, few.groups) for kernel in get_args(KernelName)]
+    fits = [quick(few.x, targets(few.y, few.classes), kernel, few.groups) for kernel in KERNELS]
     return min(fits, key=lambda fit: fit.error)

@@ -59,7 +59,8 @@ def typical_rows(answers: Answers, pool: np.ndarray) -> np.ndarray:
     """
     own, other = (np.diff(np.sort(p)[..., -2:])[..., 0] for p in (answers.probabilities, pool))
     easier = np.searchsorted(np.sort(other, axis=None), own, "right").mean() / other.size
-    if easier > 0.5 - 3 * np.sqrt((1 / len(own) + 1 / other.shape[1]) / 12):  # the Mann-Whitney test
+    harder = easier < 0.5 - 3 * np.sqrt((1 / len(own) + 1 / other.shape[1]) / 12)  # the Mann-Whitney test
+    if not harder or own.mean() > other.mean() - 0.02:
         return np.arange(len(own))
     band = np.searchsorted(np.quantile(other, np.arange(1, BANDS) / BANDS), own)
     # The upper bands are counted together, since one alone is noisy.

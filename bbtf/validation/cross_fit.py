@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from bbtf.data import Rows
 from bbtf.errors import Declined
@@ -27,12 +28,14 @@ class Candidate:
         recipe: What is fitted.
         uses_pool: If not, even its steps that use no labels see the labeled rows alone.
         seconds: The least time that its folds are worth running in. A time limit is shared in this proportion.
+        threaded: Whether its folds run side by side. Quick ones are mostly Python, which threads only slow down.
     """
 
     name: str
     recipe: Recipe
     uses_pool: bool = True
     seconds: float = 1
+    threaded: bool = True
 
     def within(self, context: Context) -> Context:
         """One that is named after its classifier needs no further name in the steps' paths."""
@@ -70,9 +73,20 @@ class Fits:
         log_p[used] = found
         return log_p
 
-    def out_of_fold(self, splits: Splits) -> np.ndarray:
-        """The same for the held-out rows of all folds in turn."""
-        return np.hstack([self.log_p(k, splits.data.labeled[held]) for k, (_, held) in enumerate(splits.folds)])
+    def out_of_fold(self, splits: Splits) -> tuple[np.ndarray, np.ndarray]:
+        """The same for the held-out rows of all folds in turn, and by fold for the spared rows of the pool."""
+        spared, parts = splits.data.pool[splits.spared], []
+        for fold, (_, held) in enumerate(splits.folds):
+            parts.append(np.split(self.log_p(fold, joined(splits.data.labeled[held], spared)), [len(held)], axis=1))
+        return np.hstack([held for held, _ in parts]), np.array([unseen for _, unseen in parts])
+
+
+def joined(first: Rows, second: Rows) -> Rows:
+    """One pass over both takes half as long, since small layers cost more to call than to run."""
+    if not len(second):
+        return first
+    strings = {name: pd.Categorical([*cells, *second.strings[name]]) for name, cells in first.strings.items()}
+    return Rows(np.concatenate([first.features, second.features]), strings)
 
 
 def cross_fit(candidates: Sequence[Candidate], splits: Splits, context: Context, required: int = 1) -> Fits:
@@ -91,7 +105,7 @@ def cross_fit(candidates: Sequence[Candidate], splits: Splits, context: Context,
 
 def _in_folds(candidate: Candidate, splits: Splits, context: Context, optional: bool) -> list[list[Chain]]:
     """Empty if an optional candidate declines any fold."""
-    count, threads = len(splits.folds), 1 if splits.large else context.threads
+    count, threads = len(splits.folds), context.threads if candidate.threaded and not splits.large else 1
 
     def fit(fold: int) -> list[Chain]:
         extra = FIRST_TURN if fold < threads else 0
@@ -107,9 +121,8 @@ def _in_folds(candidate: Candidate, splits: Splits, context: Context, optional: 
             if splits.large:
                 gc.collect()  # a pool and the pools made from it refer to each other
 
-    run = context.map if threads > 1 else map
     if threads > 1 and candidate.uses_pool and candidate.recipe.members == 1:
         # Most of the first fold's features are shared by all folds, so they get every core.
         candidate.recipe.fit_features(splits.problem(0, True), candidate.within(context.within("fold 1")))
-    chains = list(run(fit, range(count)))
+    chains = list(map(fit, range(count))) if splits.large else context.map(fit, range(count), threads)
     return chains if all(chains) else []

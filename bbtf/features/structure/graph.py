@@ -20,9 +20,26 @@ MODES_A_CLASS, MOST_MODES = 1.5, 40
 SWEEPS, DAMPED = 40, 0.96
 
 
-def rank_weights(count: int) -> np.ndarray:
+def rank_weights(count: int, falloff: float = 1.5) -> np.ndarray:
     """Far neighbors count little, since it is they that cross from one class to another."""
-    return np.arange(1, count + 1, dtype=np.float32) ** -1.5
+    return np.arange(1, count + 1, dtype=np.float32) ** -falloff
+
+
+def random_walk(neighbors: np.ndarray, falloff: float = 1.5) -> scipy.sparse.csr_array:
+    """The graph's links in both directions, each over the roots of its ends' degrees."""
+    (rows, count), weights = neighbors.shape, rank_weights(neighbors.shape[1], falloff)
+    links = scipy.sparse.csr_array(
+        (np.tile(weights, rows), neighbors.ravel(), np.arange(0, neighbors.size + 1, count)), (rows, rows)
+    )
+    links = links + links.T
+    scale = scipy.sparse.diags_array(links.sum(1) ** -0.5)
+    return (scale @ links @ scale).astype(np.float32).tocsr()
+
+
+def cluster_places(neighbors: np.ndarray, knee: int) -> np.ndarray:
+    """Each row's place, of length 1, among about the `knee` slowest modes. The rows of a cluster fall together."""
+    values, modes = slow_modes(neighbors, 2 * knee + 18)
+    return normalize(modes * (values + values[min(knee, len(values) - 1)] + 1e-4) ** -3)
 
 
 def slow_modes(neighbors: np.ndarray, modes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -30,13 +47,7 @@ def slow_modes(neighbors: np.ndarray, modes: int) -> tuple[np.ndarray, np.ndarra
 
     By a Chebyshev filter, which takes a fixed time even where the graph falls into many parts and Lanczos stalls.
     """
-    rows, count = neighbors.shape
-    links = scipy.sparse.csr_array(
-        (np.tile(rank_weights(count), rows), neighbors.ravel(), np.arange(0, neighbors.size + 1, count)), (rows, rows)
-    )
-    links = links + links.T
-    scale = scipy.sparse.diags_array(links.sum(1) ** -0.5)
-    walk = (scale @ links @ scale).astype(np.float32).tocsr()
+    rows, walk = len(neighbors), random_walk(neighbors)
     step = (walk + scipy.sparse.eye_array(rows, dtype=np.float32) * np.float32((1 - DAMPED) / 2)) / ((1 + DAMPED) / 4)
     before = np.random.default_rng(0).standard_normal((rows, min(modes, rows)), np.float32)
     now = step @ before / 2
@@ -97,14 +108,10 @@ class Graph:
         return normalize(x[:, self.columns]) if self.unit_rows else x[:, self.columns]
 
     def places(self, x: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
-        """Where other rows, and the pool's own, lie among the slow modes. The rows of a cluster fall together."""
+        """Where other rows, and the pool's own, lie among the slow modes."""
         knee = min(round(MODES_A_CLASS * classes), MOST_MODES)
-
-        def embed() -> np.ndarray:
-            values, modes = slow_modes(self.links(), 2 * knee + 18)
-            return normalize(modes * (values + values[min(knee, len(values) - 1)] + 1e-4) ** -3)
-
-        own, links = self.shared(f"places {knee}", embed), self.links(self.narrowed(x))
+        own = self.shared(f"places {knee}", lambda: cluster_places(self.links(), knee))
+        links = self.links(self.narrowed(x))
         return normalize(rank_weights(links.shape[1]) @ own[links]), own
 
 
