@@ -139,7 +139,7 @@ def test_compare_shares_pool_steps_and_keeps_finished_entries(table, tmp_path, m
     measured, measure, fits, fit = [], compare.measure, [], Pca.fit
 
     def counted(*arguments):
-        measured.append(arguments[3])
+        measured.append(arguments[2].folds)
         if len(measured) == 3:
             raise KeyboardInterrupt
         return measure(*arguments)

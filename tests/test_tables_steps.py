@@ -8,6 +8,7 @@ from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_selection import f_classif
 from sklearn.metrics import matthews_corrcoef
 
+import bbtf
 from bbtf.errors import InputError
 from bbtf.evaluation.calibration import calibrate, decision_weights
 from bbtf.evaluation.metrics import Metric
@@ -18,7 +19,6 @@ from bbtf.features.squash import Squash
 from bbtf.models.boosting import Boosting
 from bbtf.models.forest import Forest
 from bbtf.training import Context, Pool, Problem, apply, trees
-from bbtf.zoo import tabular
 
 
 def problem(x, y=None, classes=2, names=None):
@@ -130,22 +130,17 @@ def test_squash_does_not_blow_up_a_rare_column():
     assert not found[:, 3].any()
 
 
-def test_a_large_table_is_cut_before_the_candidates_see_it(monkeypatch):
-    monkeypatch.setattr(tabular, "CELLS", 1000)
+def test_a_large_table_is_cut_before_the_candidates_see_it():
     x = np.random.default_rng(0).standard_normal((200, 300))
-    data = problem(x, (x[:, 250] > 0).astype(int))
-    found = tabular.table_candidates(data.subset(np.arange(120)), Context())
-    assert list(found) == ["forest", "boosting", "logistic"]
-    for chain in found.values():
-        assert len(chain[0].positions) == 128
-        assert np.mean(data.through(*chain).x.argmax(1)[120:] == data.y[120:]) > 0.65
+    model = bbtf.Classifier(settings={"table_cells": 1000, "folds": 2, "probe_rows": 0}).fit(x[:120], x[:120, 250] > 0)
+    assert model.report_["steps"]["fold 1/select"]["kept"] == 128 and model.score(x[120:], x[120:, 250] > 0) > 0.8
 
 
 @pytest.mark.parametrize("y", [[0, 1], [1], [0, 1, 2]])
-def test_the_candidates_cope_with_a_row_for_each_class(y):
+@pytest.mark.parametrize("name", ["Forest", "Boosting", "Logistic", "GaussianClasses", "Discriminant"])
+def test_the_candidates_cope_with_a_row_for_each_class(name, y):
     data = problem(np.array(y)[:, None], np.array(y), classes=3)
-    for chain in tabular.table_candidates(data, Context()).values():
-        np.testing.assert_allclose(data.through(*chain).x.sum(1), 1, atol=1e-5)
+    np.testing.assert_allclose(data.after(getattr(bbtf.models, name)(), context=Context()).x.sum(1), 1, atol=1e-5)
 
 
 def test_the_mcc_threshold_allows_for_scores_that_are_too_sure_at_the_top():

@@ -84,14 +84,16 @@ def blend(plan: Plan, splits: Splits, policy: Policy, context: Context) -> Blend
 
     compared = plain.any() and not plain.all()
     fallback = plain if compared and plan.supervised != "compare" else None
-    held = replace(held, among=~plain if compared and plan.supervised != "blend" else None, fallback=fallback)
+    held = replace(
+        held, among=~plain if compared and plan.supervised != "blend" else None, fallback=fallback, doubt=plan.doubt
+    )
     model, everything = scored(held), np.arange(len(held.y))
     typical = everything
     if unseen is not None:
         typical = typical_rows(model.answers, np.array([model.choice.blend(each) for each in unseen]))
     shift = pool_shift(data.labeled[held.rows[typical]], data.pool, splits, context) if plan.estimate else None
     if shift and shift["unlike"]:  # such a pool must show its gain, and says nothing about new rows
-        model, typical, unseen = scored(replace(held, needs_proof=True)), everything, None
+        model, typical, unseen = scored(replace(held, doubt=None)), everything, None
 
     def with_gain(found: Scored) -> Scored:
         if unseen is not None:

@@ -80,9 +80,11 @@ class Options:
         facts = self.facts
         directions = (f.Normalize(), f.Pca(components=200, scale="shared"), f.Whiten(knee=0), f.Normalize())
         if self.teaches:
-            diffused, graph = (*directions, f.Diffusion()), min(facts.unlabeled, 10_000) / 5000
-            yield self.kernel("kernel-ridge", diffused, "rbf", 0.05, graph + self.projection)
-            yield Option("discriminant", diffused, m.Discriminant(), 0.2 + graph * facts.classes / 200)
+            few, graph = facts.labeled < self.policy.choice_labels, min(facts.unlabeled, 10_000) / 5000
+            diffused, once = (*directions, f.Diffusion(weight=0.5 if few else 1.3)), graph + self.projection
+            if not few:
+                yield self.kernel("kernel-ridge", diffused, "rbf", 0.05, once)
+            yield Option("discriminant", diffused, m.Discriminant(), 0.2 + graph * facts.classes / 200, once * few)
         yield self.kernel("kernel-ridge", (f.Normalize(),), "rbf", 0.03, uses_pool=False)
         if facts.labeled >= self.policy.embedding_labels * facts.classes:
             yield Option("logistic", (f.Normalize(),), m.Logistic(), 0.2 + facts.labeled / 5000, uses_pool=False)

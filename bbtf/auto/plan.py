@@ -27,6 +27,7 @@ class Plan:
         refit: Whether the chosen candidates are fitted again on all rows. If not, the folds' models are averaged.
         estimate: Whether the verdict gives a score.
         student: Whether a slow blend may be replaced by one network that copies it.
+        doubt: The extra nats of held-out likelihood by which the candidates without the pool must win to stand alone.
     """
 
     candidates: tuple[Candidate, ...]
@@ -36,6 +37,7 @@ class Plan:
     refit: bool = True
     estimate: bool = True
     student: bool = False
+    doubt: float = 0
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"candidates": [vars(one) | {"recipe": one.recipe.to_json()} for one in self.candidates]}
@@ -58,9 +60,10 @@ def _automatic(recipe: Recipe, facts: Facts, seconds: float, policy: Policy) -> 
         tuple(_candidate(option, folds, facts, recipe) for option in chosen),
         parts,
         folds,
-        # On a signal each fold without the pool has its own projection, which costs more than the rest of the model.
-        supervised="fallback" if signal else "blend",
+        # Elsewhere they add little, and on a signal their projections cost more than the rest of the model.
+        supervised="blend" if facts.kind == "table" else "fallback",
         refit=facts.ordered,
+        doubt=policy.embedding_doubt * (facts.kind == "embedding"),
         student=policy.student and signal and seconds == math.inf and facts.unlabeled >= policy.student_rows,
     )
 

@@ -18,7 +18,7 @@ class Policy(Settings):
     embedding_spread: NonNegativeFloat = 0.12
     """Wider ones are an embedding if their lengths vary by less than this share, and their columns are alike."""
     table_columns: PositiveInt = 300
-    """The rest are a table up to this width. Beyond it they are a signal, unless columns repeat values or have tails."""
+    """The rest are a table up to this width. Wider ones are a signal, unless columns repeat values or have tails."""
     table_cells: PositiveInt = 2**25
     """Labeled rows times columns. A larger table is cut to its most telling columns, which bounds time and memory."""
     boosted_classes: NonNegativeInt = 12
@@ -37,6 +37,10 @@ class Policy(Settings):
     """From here on a supervised network gets a full schedule, and a time limit shrinks the kernel model."""
     few_labels: PositiveInt = 360
     """Below this, networks add nothing on a table, and the fine energies can't be told from the coarse ones."""
+    choice_labels: NonNegativeInt = 100
+    """Fewer labels can't choose among an embedding's candidates, so it gets the one that is best most often."""
+    embedding_doubt: NonNegativeFloat = 4
+    """A pool nearly always helps an embedding, so the model without it must win by this many more nats."""
     embedding_labels: PositiveInt = 50
     """From this many labels a class, an embedding gets networks too."""
     energies_rows: tuple[PositiveInt, PositiveInt] = (10_000, 36_000)

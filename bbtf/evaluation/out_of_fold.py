@@ -44,7 +44,7 @@ class OutOfFold:
         shares: Of the classes among all labeled rows. Folds in time order may never have seen a class that came late.
         among: Which candidates may be blended. By default all.
         fallback: Candidates whose own blend is taken unless the others beat it.
-        needs_proof: Whether the others must beat it even on few rows, where they would get the benefit of the doubt.
+        doubt: On few rows the others get the benefit of the doubt, and this many nats more. With None they get none.
     """
 
     rows: np.ndarray
@@ -55,7 +55,7 @@ class OutOfFold:
     shares: np.ndarray
     among: np.ndarray | None = None
     fallback: np.ndarray | None = None
-    needs_proof: bool = False
+    doubt: float | None = 0
 
     @classmethod
     def of(cls, folds: list[Fold], y: np.ndarray, groups: np.ndarray | None) -> "OutOfFold":
@@ -72,7 +72,8 @@ class OutOfFold:
         found = blend(scores, y, self.among, by_accuracy)
         if self.fallback is not None:
             plain = blend(scores, y, self.fallback, by_accuracy)
-            if plain.loss < found.loss + EVIDENCE + max(price(len(y)), 0 if self.needs_proof else -np.inf):
+            needed = max(price(len(y)), 0) if self.doubt is None else price(len(y)) - self.doubt
+            if plain.loss < found.loss + EVIDENCE + needed:
                 found = plain
         return Choice(found, decision_weights(found(scores), metric, self.shares, y))
 

@@ -17,7 +17,7 @@ def squared_slopes(x: np.ndarray, fit: ridge.Ridge) -> np.ndarray:
 
 
 class ColumnWeights(FeatureLearner):
-    """Stretches the columns that a kernel model's answers depend on, and shrinks the others. Scale the columns first."""
+    """Stretches the columns that a kernel model's answers depend on, and shrinks the others. Scale them first."""
 
     uses_labels = True
     random = False

@@ -51,7 +51,7 @@ def moments(x: np.ndarray, memberships: np.ndarray, squares: np.ndarray) -> tupl
 
 
 def gaussians(x: np.ndarray, memberships: np.ndarray, shared: float, ridge: float) -> list[np.ndarray]:
-    """The weights of a `Gaussians` layer. Each covariance is `shared` with the others by this share, or more if small."""
+    """The weights of a `Gaussians` layer. A covariance is `shared` by this share, and more so in a small class."""
     (sizes, means, within), width = moments(x, memberships, x.T.astype(np.float64) @ x), x.shape[1]
     spreads = []
     for size, mean, column in zip(sizes, means.astype(np.float32), memberships.T, strict=True):
@@ -60,7 +60,10 @@ def gaussians(x: np.ndarray, memberships: np.ndarray, shared: float, ridge: floa
         spreads.append((1 - shared) * own + shared * within + ridge * np.eye(width))
     whitening = np.linalg.inv(np.linalg.cholesky(np.array(spreads))).transpose(0, 2, 1)
     offsets = np.log(sizes) + np.log(whitening.diagonal(axis1=1, axis2=2)).sum(1)
-    return [np.float32(part) for part in (np.hstack(list(whitening)), (means[:, None] @ whitening).ravel(), offsets)]
+    return [
+        np.asarray(part, np.float32)
+        for part in (np.hstack(list(whitening)), (means[:, None] @ whitening).ravel(), offsets)
+    ]
 
 
 class Discriminant(Predictor):
@@ -77,7 +80,7 @@ class Discriminant(Predictor):
     """The sample of the pool."""
     label_weight: PositiveFloat = 30
     """The pool rows that a labeled row counts for, which keeps a small class from drifting to another's cluster."""
-    ridge: PositiveFloat = 0.1
+    ridge: PositiveFloat = 0.4
     """Added to each variance, as a share of their mean."""
 
     def fit(self, data: Problem, context: Context) -> Fitted:
@@ -88,15 +91,15 @@ class Discriminant(Predictor):
             self.label_weight * np.eye(data.classes, dtype="f4")[data.y],
         )
         rows = np.concatenate([data.x, pool])
-        squares = np.float64(
-            data.pool.once(("squares", self.rows), lambda: pool.T @ pool) + self.label_weight * data.x.T @ data.x
-        )
+        squares = data.pool.once(("squares", self.rows), lambda: pool.T @ pool) + self.label_weight * data.x.T @ data.x
         for _ in budget.rounds(context, self.rounds):
-            _, means, within = moments(rows, np.concatenate([known, guessed]), squares)
+            sizes, means, within = moments(rows, np.concatenate([known, guessed]), squares)
             kernel = np.linalg.solve(
                 within + (self.ridge * within.trace() / data.width + 1e-9) * np.eye(data.width), means.T
             )
-            bias = -np.sum(means * kernel.T, axis=1) / 2 - 1e3 * ~np.isin(np.arange(data.classes), data.y)
+            bias = (
+                np.log(sizes) - np.sum(means * kernel.T, axis=1) / 2 - 1e3 * ~np.isin(np.arange(data.classes), data.y)
+            )
             guessed = softmax(pool @ np.float32(kernel) + np.float32(bias), axis=1)
         # A discriminant takes its axes for independent evidence, and is far too sure.
         return layers.Head(data.classes).holding(data.width, kernel / 4, bias / 4)

@@ -79,11 +79,11 @@ class Job:
         chosen = stored | {key: value for key, value in choices.items() if value is not None}
         if chosen.get("positive") is not None:
             chosen["positive"] = str(chosen["positive"])
-        job = cls(name, recipe, **chosen)
+        job = cls(name, recipe, **chosen, counts=config.get("counts"))
         same = all(
             config.get(key) == value for key, value in json.loads(json.dumps(job.to_json())).items() if key != "counts"
         )
-        return replace(job, counts=config.get("counts")) if same and choices.get("time_limit") is None else job
+        return job if same and choices.get("time_limit") is None else replace(job, counts=None)
 
     def to_json(self) -> dict[str, Any]:
         recipe, policy = self.recipe.to_json(), None

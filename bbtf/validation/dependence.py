@@ -28,7 +28,7 @@ class Distances:
     """
 
     def __init__(self, x: np.ndarray, y: np.ndarray, groups: np.ndarray) -> None:
-        rng, few = np.random.default_rng(0), x[:: 1 + len(x) // 2000].astype(np.float64)
+        rng, few = np.random.default_rng(0), x[:: 1 + x.size // (4 * PAIRS)].astype(np.float64)
         self._center, self._scale = few.mean(0), np.maximum(few.std(0), 1e-30)
         self._axes = rng.standard_normal((x.shape[1], AXES), np.float32) if x.shape[1] > 2 * AXES else None
         self.rows = np.concatenate([self._placed(block) for block in np.array_split(x, 1 + x.size // PAIRS)])

@@ -35,7 +35,7 @@ def with_dependence(
 
     dates = {c.name: names.index(c.name) for c in data.schema.strings if c.kind == "date" and c.name in names}
     sample = x[:: 1 + len(x) // 2000]
-    rising, falling = ((side >= 0).all(0) for side in (sample[1:] - sample[:-1], sample[:-1] - sample[1:]))
+    rising, falling = (sample[1:] >= sample[:-1]).all(0), (sample[1:] <= sample[:-1]).all(0)
     counters = np.flatnonzero(rising != falling)  # columns that the file is sorted by
     dated = [at for at, name in enumerate(names) if name.partition(":")[0] in dates]
     plain = np.setdiff1d(np.arange(x.shape[1]), [*counters, *dated, *dates.values()])
