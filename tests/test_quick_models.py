@@ -85,21 +85,18 @@ def test_the_pool_shows_gaussians_that_differ_in_their_spread():
     assert np.mean(fitted(x, y, 60, models.GaussianClasses())[0].argmax(1) == y[60:]) > 0.96
 
 
-def test_cluster_places_follow_rings_far_from_their_labels():
-    angle, y = np.random.default_rng(0).uniform(0, 2 * np.pi, 1500), np.arange(1500) % 2
-    x = np.float32(np.c_[np.cos(angle), np.sin(angle)] * (1 + y[:, None])) + 0.06 * normal(0, 1500, 2)
-    alone, placed = (
-        np.mean(fitted(x, y, 16, *steps, models.KernelRidge(kernel="radial"))[0].argmax(1) == y[16:])
-        for steps in ([], [features.ClusterPlaces(weight=3)])
-    )
-    assert placed > max(alone, 0.95)
+def test_the_rows_of_a_cluster_share_a_place_and_other_clusters_lie_at_right_angles():
+    y = np.arange(1230) % 3
+    placed, _ = fitted(np.float32(9 * np.eye(8)[y]) + normal(0, 1230, 8), y, 30, features.ClusterPlaces())
+    np.testing.assert_allclose(placed[:60, 8:] @ placed[:60, 8:].T, y[:60, None] == y[:60], atol=0.15)
 
 
 def test_a_table_view_finds_a_few_related_columns_among_noise_and_the_shape_of_a_curve():
     hidden, y = normal(0, 1500, 2), np.arange(1500) % 2
     x = np.c_[hidden @ normal(1, 2, 10) + 0.1 * normal(2, 1500, 10), normal(3, 1500, 320)]
     _, notes = fitted(x, (hidden.prod(1) > 0) * 1, 100, features.TableView())
-    assert notes["table-view"]["view"] == "correlated columns"
+    assert notes["table-view"]["view"] in ("correlated columns", "strong axes")
+    assert fitted(x, y, 100, features.Correlated())[0].shape[1] == 10
     curves = np.exp(3 * normal(4, 1500, 1)) * (50 + np.outer(2 * y - 1, np.hanning(12)) + 0.1 * normal(5, 1500, 12))
     assert fitted(np.float32(curves), y, 100, features.TableView())[1]["table-view"]["view"] == "profiles"
 

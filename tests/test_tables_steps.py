@@ -133,7 +133,10 @@ def test_squash_does_not_blow_up_a_rare_column():
 def test_a_large_table_is_cut_before_the_candidates_see_it():
     x = np.random.default_rng(0).standard_normal((200, 300))
     model = bbtf.Classifier(settings={"table_cells": 1000, "folds": 2, "probe_rows": 0}).fit(x[:120], x[:120, 250] > 0)
-    assert model.report_["steps"]["fold 1/select"]["kept"] == 128 and model.score(x[120:], x[120:, 250] > 0) > 0.8
+    assert (
+        model.report_["steps"]["fold 1/weighted-kernel/select"]["kept"] == 128
+        and model.score(x[120:], x[120:, 250] > 0) > 0.8
+    )
 
 
 @pytest.mark.parametrize("y", [[0, 1], [1], [0, 1, 2]])
