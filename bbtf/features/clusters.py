@@ -35,7 +35,7 @@ class KMeans(Dictionary):
     code: Code = "triangle"
     """`triangle` is how much nearer a centroid is than the average one. `hard` marks the nearest alone."""
     passes: PositiveInt = 10
-    """Over the sample."""
+    """Passes of k-means over the sample."""
 
     def learn(self, rows: np.ndarray, context: Context) -> Centroids:
         count = min(self.units, max(len(rows) // 2, min(len(rows), 2)))

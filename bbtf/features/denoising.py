@@ -45,6 +45,7 @@ class DenoisingAutoencoder(FeatureLearner, Schedule):
     hidden: tuple[PositiveInt, ...] = Field((512, 256), min_length=1)
     """The layers' widths."""
     activation: Literal["relu", "sigmoid", "tanh"] = "relu"
+    """The hidden units' nonlinearity."""
     masking: float = Field(0.1, ge=0, lt=1)
     """The share of a layer's inputs that are set to 0."""
     noise: NonNegativeFloat = 0.5

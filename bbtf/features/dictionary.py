@@ -13,9 +13,9 @@ class Dictionary(FeatureLearner):
 
     lengthy = True
     units: PositiveInt = 400
-    """Features."""
+    """The number of features."""
     rows: PositiveInt = 50_000
-    """The sample of the pool to learn from."""
+    """Pool rows to learn from, at most."""
 
     def fit(self, data: Problem, context: Context) -> Fitted:
         sample = data.pool.sample(self.rows)

@@ -20,6 +20,7 @@ class Select(FeatureLearner):
     by: Literal["impurity", "permutation", "f-test"] = "impurity"
     """A forest's gain in purity; its loss on out-of-bag rows when the column is shuffled; or analysis of variance."""
     trees: PositiveInt = 150
+    """Trees in the forest. `f-test` grows none."""
 
     def scores(self, data: Problem, context: Context) -> np.ndarray:
         if self.by == "f-test":

@@ -41,8 +41,11 @@ class SparseFiltering(FeatureLearner, Schedule):
     solver: Literal["minibatch", "lbfgs"] = "minibatch"
     """`lbfgs` is the published form: `iterations` on each of `chunks` samples. `minibatch` takes `steps` updates."""
     chunks: PositiveInt = 2
+    """For `lbfgs`: the samples of the pool that each set is fitted to in turn."""
     chunk_rows: PositiveInt = 5000
+    """For `lbfgs`: the rows in each sample."""
     iterations: PositiveInt = 75
+    """For `lbfgs`: the iterations on each sample."""
     steps: PositiveInt = 600
     learning_rate: PositiveFloat = 0.01
     keep_input: bool = False

@@ -98,7 +98,7 @@ class SparseRbm(SparseLearner):
     """The sparse binary units of a restricted Boltzmann machine with Gaussian inputs (Lee, Ekanadham and Ng 2007)."""
 
     deviation: PositiveFloat = 0.7
-    """Of an input given the hidden units, as a share of the columns' deviation."""
+    """The deviation of an input given the hidden units, as a share of the columns' deviation."""
 
     def learn(self, rows: np.ndarray, context: Context) -> tf_keras.layers.Layer:
         settings = (rows.shape[1], self.units, self.activity, self.penalty, self.deviation, context.seed)

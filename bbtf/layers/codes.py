@@ -13,8 +13,9 @@ class Centroids(Layer):
     """One feature for each centroid.
 
     Args:
-        code: `triangle` is max(0, the row's mean distance - its distance to the centroid). `hard` is 1 for the
-            nearest centroid, and 0 for the others.
+        units: The number of centroids.
+        code: `triangle` is max(0, the row's mean distance - its distance to the centroid). `hard` is 1 for the nearest
+            centroid, and 0 for the others.
     """
 
     def __init__(self, units: int, *, code: Code = "triangle", **kwargs: Any) -> None:
@@ -41,6 +42,7 @@ class Memberships(Layer):
     """The posterior probability of each component of a Gaussian mixture with diagonal covariances.
 
     Args:
+        units: The number of components.
         temperature: Divides the log-posteriors. Above 1, it shares a row among more components.
     """
 

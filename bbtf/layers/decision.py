@@ -12,7 +12,12 @@ FLOOR = 1e-5
 
 
 class Blend(Layer):
-    """softmax(sum of weight × log probabilities + bias), over a list of models' probabilities."""
+    """softmax(sum of weight × log probabilities + bias), over a list of models' probabilities.
+
+    Args:
+        exponents: Each model's weight.
+        offsets: Each class's bias.
+    """
 
     def __init__(self, exponents: Sequence[float], offsets: Sequence[float], **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -25,7 +30,11 @@ class Blend(Layer):
 
 
 class Decision(Layer):
-    """Passes probabilities through, and holds the rule that picks a class from them."""
+    """Passes probabilities through, and holds the rule that picks a class from them.
+
+    Args:
+        class_weights: `choose` takes the class whose probability times this weight is largest.
+    """
 
     def __init__(self, class_weights: Sequence[float], **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -8,9 +8,12 @@ from bbtf.layers.base import Layer
 
 
 class PooledEnergies(Layer):
-    """Takes the first `units` columns as filters' responses, and gives the fourth root of each group's share of them.
+    """Gives the fourth root of each group of filters' share of a row's energy, and passes on the other columns.
 
-    Those roots, centered, and the remaining columns are each scaled to length 1.
+    The roots are centered. They and the other columns are each scaled to length 1.
+
+    Args:
+        units: How many leading columns are filter responses. There are as many groups.
     """
 
     def __init__(self, units: int, **kwargs: Any) -> None:

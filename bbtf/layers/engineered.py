@@ -21,7 +21,12 @@ _OPERATIONS: dict[Operation, Callable[[tf.Tensor, tf.Tensor], tf.Tensor]] = {
 
 
 class Pick(Layer):
-    """The columns at these positions."""
+    """Keeps some of the columns.
+
+    Args:
+        positions: The columns to work on, counted from 0.
+        column_names: The names of the output's columns, for later steps.
+    """
 
     def __init__(self, positions: Sequence[int], column_names: Sequence[str] | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -42,7 +47,13 @@ class SortColumns(Pick):
 
 
 class Pairwise(Pick):
-    """Appends the operation's result for each pair of the columns at these positions. Division by 0 gives 0."""
+    """Appends a column for each pair of the chosen columns.
+
+    Args:
+        operation: What to compute from a pair. Division by 0 gives 0.
+        positions: The columns to pair, counted from 0.
+        column_names: The names of the output's columns, for later steps.
+    """
 
     def __init__(
         self, operation: Operation, positions: Sequence[int], column_names: Sequence[str] | None = None, **kwargs: Any

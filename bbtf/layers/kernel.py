@@ -26,7 +26,14 @@ def similarity(a: tf.Tensor, b: tf.Tensor, kernel: KernelName, gamma: float) -> 
 
 
 class KernelHead(Layer):
-    """Class probabilities from a linear map of each row's similarities to `centers` stored rows."""
+    """Class probabilities from a linear map of each row's similarities to stored rows.
+
+    Args:
+        centers: The number of stored rows.
+        classes: The number of classes.
+        kernel: The kind of similarity. `similarity` gives the formulas.
+        gamma: The kernel's inverse squared width.
+    """
 
     def __init__(self, centers: int, classes: int, *, kernel: KernelName, gamma: float, **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -23,7 +23,12 @@ def batch_normalize(z: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
 
 
 class Rung(Layer):
-    """A linear map whose outputs are standardized by the statistics that `remember` was given, and then shifted."""
+    """A linear map, standardized by running statistics and then shifted. `update_statistics` feeds those.
+
+    Args:
+        units: The number of outputs.
+        seed: For the initial weights. None draws new ones each time.
+    """
 
     def __init__(self, units: int, *, seed: int | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -37,7 +42,7 @@ class Rung(Layer):
         self.mean = self.add_weight("mean", shape=(self.units,), initializer="zeros", **running)
         self.deviation = self.add_weight("deviation", shape=(self.units,), initializer="ones", **running)
 
-    def remember(self, mean: tf.Tensor, deviation: tf.Tensor) -> None:
+    def update_statistics(self, mean: tf.Tensor, deviation: tf.Tensor) -> None:
         self.mean.assign(MEMORY * self.mean + (1 - MEMORY) * mean)
         self.deviation.assign(MEMORY * self.deviation + (1 - MEMORY) * deviation)
 

@@ -31,9 +31,13 @@ class Mlp(Layer):
 
     Args:
         hidden: The layers' widths. Maxout units have two pieces.
+        activation: The hidden units' nonlinearity.
+        dropout: The share of the hidden units that are set to 0 in training.
+        input_dropout: The same for the inputs.
         normalize: Scale each row to a root mean square of 1 before each activation.
         sign_blind: The first layer takes an absolute value and has no bias, so x and -x get the same answer.
         max_norm: A limit on the length of each unit's incoming weights.
+        seed: For the initial weights. None draws new ones each time.
     """
 
     def __init__(
@@ -88,7 +92,12 @@ class Mlp(Layer):
 
 
 class Head(Layer):
-    """A linear map to class probabilities."""
+    """A linear map to class probabilities.
+
+    Args:
+        classes: The number of classes.
+        seed: For the initial weights. None draws new ones each time.
+    """
 
     def __init__(self, classes: int, *, seed: int | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -14,7 +14,11 @@ CELLS = 2**21
 
 
 class Contrast(Layer):
-    """Each row less its mean, over sqrt(its variance + floor). The floor keeps flat rows from becoming noise."""
+    """Each row less its mean, over sqrt(its variance + floor).
+
+    Args:
+        floor: Keeps the noise in flat rows from being amplified.
+    """
 
     def __init__(self, floor: float, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -33,6 +37,7 @@ class PatchPool(Layer):
     Args:
         encoder: Layers to apply in turn to rows of patches, each flattened as height, width, channel.
         size: A patch's side, in pixels.
+        stride: Pixels from one patch to the next.
         grid: Regions along each side. The output has them row by row, with each region's codes together.
     """
 

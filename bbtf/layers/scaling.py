@@ -22,7 +22,11 @@ class Rescale(Layer):
 
 
 class Project(Layer):
-    """x times a fixed matrix."""
+    """x times a fixed matrix.
+
+    Args:
+        units: The matrix's columns.
+    """
 
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -43,7 +47,11 @@ class UnitLength(Layer):
 
 
 class Piecewise(Layer):
-    """For each column, the straight lines through `points` fixed points; level beyond the first and the last."""
+    """Interpolates each column linearly between fixed points, and is constant beyond the first and the last.
+
+    Args:
+        points: The number of points for each column.
+    """
 
     def __init__(self, points: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -21,6 +21,7 @@ class SparseFilter(Layer):
         sets: Independent filters side by side, each normalized alone.
         penalty: Times the sparse filtering objective, the rows' mean sum, is added to the layer's losses in training.
         keep_input: Append the row itself, scaled to length 1. The features alone are the same for x and -x.
+        seed: For the initial weights. None draws new ones each time.
     """
 
     def __init__(

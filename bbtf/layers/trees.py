@@ -11,8 +11,15 @@ class Trees(Layer):
     """The sum of the values of the leaves that a row reaches, one in each tree. All trees are walked at once.
 
     Node i is the root of tree i. From a node, a row goes to `left`, or to the node after that one if its `column` is
-    above the `threshold`. A leaf leads to itself, and its `leaf` is its row of `values`. With `softmax`, the
-    sums are logits, and the layer gives probabilities.
+    above the `threshold`. A leaf leads to itself, and its `leaf` is its row of `values`.
+
+    Args:
+        trees: The number of trees.
+        depth: The depth of the deepest.
+        nodes: The nodes of all trees together, leaves included.
+        leaves: The leaves of all trees together.
+        units: The values in a leaf.
+        softmax: Take the sums as logits, and give probabilities.
     """
 
     def __init__(

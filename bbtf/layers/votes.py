@@ -11,7 +11,13 @@ from bbtf.layers.noise import Noise
 
 
 class Snapshots(Layer):
-    """The outputs of `count` copies of an `Mlp`, each with its own weights, side by side."""
+    """The outputs of several copies of an `Mlp`, each with its own weights, side by side.
+
+    Args:
+        count: The number of copies.
+        hidden: The widths of each copy's layers.
+        activation: The hidden units' nonlinearity.
+    """
 
     def __init__(self, count: int, hidden: Sequence[int], *, activation: Activation = "relu", **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -30,9 +36,12 @@ class AllLevels(Mlp):
 
 
 class Votes(Layer):
-    """Cuts each row into parts of these `widths`, and gives each part a `Head` of its own.
+    """Cuts each row into parts, and gives each part a `Head` of its own.
 
-    The output is the mean of their probabilities, or without `average` all of them side by side.
+    Args:
+        widths: The parts' numbers of columns.
+        classes: The number of classes.
+        average: Give the mean of the heads' probabilities, or else all of them side by side.
     """
 
     def __init__(self, widths: Sequence[int], classes: int, *, average: bool = True, **kwargs: Any) -> None:

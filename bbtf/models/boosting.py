@@ -19,10 +19,11 @@ class Boosting(Predictor):
 
     lengthy = True
     rounds: PositiveInt | None = None
-    """By default 200 for two classes, and 60 for more."""
+    """Boosting rounds. By default 200 for two classes, and 60 for more."""
     depth: int = Field(default=5, ge=1, le=10)
+    """A tree's depth, at most."""
     learning_rate: float | None = Field(default=None, gt=0, le=1)
-    """By default 6 / rounds, and up to four times that where there are more than 1,000 rows."""
+    """Shrinks each tree. By default 6 / rounds, and up to four times that where there are more than 1,000 rows."""
 
     def fit(self, data: Problem, context: Context) -> Fitted:
         rows, present = len(data.y), np.unique(data.y)

@@ -12,7 +12,16 @@ from bbtf.training import POOL_ROWS, Batch, Context, Fitted, Problem, ridge, tra
 
 
 class ConsistencyNetwork(Network):
-    """Asks that a pool row, moved by `noise` at random and by `push` in its worst direction, keep its prediction."""
+    """A network whose prediction for a pool row must survive a random move and then an adversarial one.
+
+    Args:
+        body: The hidden layers.
+        classes: The number of classes.
+        noise: The random move's length, in multiples of the weight `unit`, which starts at 1.
+        push: The adversarial move's length, in the same unit.
+        entropy: The weight of the pool predictions' entropy.
+        ramp: The updates over which the weight of the pool's loss rises from 0 to 1.
+    """
 
     def __init__(
         self, body: layers.Mlp, classes: int, *, noise: float, push: float, entropy: float, ramp: float, **kwargs: Any

@@ -14,7 +14,6 @@ class DaePseudoLabel(PseudoLabel):
     """`pseudo-label`, with a first layer that starts as a denoising autoencoder of the pool."""
 
     hidden: tuple[PositiveInt, ...] = Field((512, 128), min_length=1)
-    """The hidden layers' widths."""
     activation: Literal["relu", "sigmoid", "tanh"] = "relu"
     learning_rate: PositiveFloat = 0.002
     dae_steps: PositiveInt = 2000

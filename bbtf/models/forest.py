@@ -11,6 +11,7 @@ class Forest(Predictor):
 
     lengthy = True
     trees: PositiveInt = 200
+    """Trees in the forest. A time limit may leave fewer."""
     leaf_rows: PositiveInt = 1
     """Rows in a leaf, at least."""
     leaves: int = Field(default=1024, ge=2)

@@ -22,9 +22,12 @@ class LadderNetwork(Method):
     """A noisy encoder classifies, and a decoder restores the clean encoder's values at every level from it.
 
     Args:
+        hidden: The hidden layers' widths.
+        classes: The number of classes.
         noise: The deviation of the Gaussian noise on each input column.
         hidden_noise: The same for the standardized values of each later level.
         denoising: The weight of each level's mean squared error, from the input up. The last one repeats.
+        seed: For the initial weights. None draws new ones each time.
     """
 
     batch_statistics = True
@@ -78,7 +81,7 @@ class LadderNetwork(Method):
         (logits, noisy), (_, clean) = self.encode(rows.x, rows.noise), self.encode(rows.x)
         usable = rows.size > 1  # Keras's last batch may be one row, which has no deviation
         for rung, (_, mean, deviation) in zip(self.rungs, clean[1:], strict=True):
-            rung.remember(tf.where(usable, mean, rung.mean), tf.where(usable, deviation, rung.deviation))
+            rung.update_statistics(tf.where(usable, mean, rung.mean), tf.where(usable, deviation, rung.deviation))
         loss = labeled.cross_entropy(logits[: tf.shape(labeled.x)[0]])
         restored = tf.nn.softmax(logits)
         for level, (z, mean, deviation) in reversed(list(enumerate(clean))):

@@ -56,6 +56,7 @@ class Linear(Predictor):
     c: PositiveFloat | None = None
     """The inverse penalty. By default, the one whose held-out scores calibrate best."""
     iterations: PositiveInt = 200
+    """L-BFGS iterations for each fit, at most."""
 
     @staticmethod
     def loss(scores: np.ndarray, one_hot: np.ndarray) -> tuple[float, np.ndarray]:

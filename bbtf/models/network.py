@@ -12,7 +12,12 @@ from bbtf.training import Batch, Context, Fitted, Method, Predictor, Problem, Sc
 
 
 class Network(Method):
-    """Hidden layers under a softmax head, trained by cross-entropy."""
+    """Hidden layers under a softmax head, trained by cross-entropy.
+
+    Args:
+        body: The hidden layers.
+        classes: The number of classes.
+    """
 
     def __init__(self, body: layers.Mlp, classes: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -35,8 +40,11 @@ class Mlp(Predictor, Schedule):
     hidden: tuple[PositiveInt, ...] = (512, 256)
     """The hidden layers' widths."""
     activation: Activation = "relu"
+    """The hidden units' nonlinearity."""
     dropout: float = Field(0.4, ge=0, lt=1)
+    """The share of the hidden units that are set to 0 in training."""
     input_dropout: float = Field(0.1, ge=0, lt=1)
+    """The share of the inputs that are set to 0 in training."""
     max_norm: PositiveFloat | None = None
     """A limit on the length of each unit's incoming weights."""
     weight_decay: NonNegativeFloat = 0.05

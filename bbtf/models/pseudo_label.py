@@ -29,13 +29,15 @@ class PseudoLabelNetwork(Network):
     A pseudo-label comes from a clean pass, and is learned under dropout and noise.
 
     Args:
+        body: The hidden layers.
+        classes: The number of classes.
         alpha: The pool's weight at the end of the ramp.
         ramp_start: The update up to which that weight is 0.
         ramp_end: The update at which it reaches `alpha`.
         noise: The length of a Gaussian move that is added to each row in training.
         threshold: A pool row counts if its likeliest class has at least this probability.
-        floor: A class is favored while its share of the pseudo-labels is under this fraction of its mean
-            probability in the pool when the ramp started. At 0, a rare class that overlaps a common one can vanish.
+        floor: A class is favored while its share of the pseudo-labels is under this fraction of its mean probability in
+            the pool when the ramp started. At 0, a rare class that overlaps a common one can vanish.
         link: `sigmoid` trains each class against the rest, as Lee does. Predictions are a softmax either way.
     """
 
@@ -112,7 +114,6 @@ class PseudoLabel(Mlp):
 
     method: ClassVar[type[PseudoLabelNetwork]] = PseudoLabelNetwork
     hidden: tuple[PositiveInt, ...] = (256, 128)
-    """The hidden layers' widths."""
     steps: PositiveInt = 4000
     learning_rate: PositiveFloat = 0.004
     weight_decay: NonNegativeFloat = 0.3

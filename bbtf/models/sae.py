@@ -15,6 +15,8 @@ class SupervisedAutoencoder(Network):
     """A classifier whose last hidden layer must also reconstruct each row, labeled or not, through a mirrored decoder.
 
     Args:
+        body: The encoder.
+        classes: The number of classes.
         class_weight: The weight of the cross-entropy.
         reconstruction_weight: The weight of the squared error, which is a mean over rows and columns.
     """

@@ -26,7 +26,6 @@ class Maxout(Mlp):
     """The network that each of these ensembles is taken from."""
 
     hidden: tuple[PositiveInt, ...] = Field((256, 128), min_length=1)
-    """The hidden layers' widths."""
     activation: Activation = "maxout"
     dropout: float = Field(0.2, ge=0, lt=1)
     input_dropout: float = Field(0.35, ge=0, lt=1)

@@ -13,13 +13,19 @@ from bbtf.layers.replicas import row_count
 
 @dataclass(frozen=True)
 class Batch:
-    """This replica's share of the rows of one step. It may be empty."""
+    """This replica's share of the rows of one step. It may be empty.
+
+    Args:
+        x: The rows.
+        y: Their class indices, or None for pool rows.
+        noise: Random numbers for these rows, which are the same on any number of devices.
+        size: The number of rows on all replicas together.
+    """
 
     x: tf.Tensor
     y: tf.Tensor | None
     noise: Noise
     size: tf.Tensor | float
-    """The rows on all replicas together."""
 
     def mean(self, values: tf.Tensor) -> tf.Tensor:
         """This replica's part of the mean over all rows, given one value for each row. The replicas' parts add up."""

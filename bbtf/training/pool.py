@@ -56,10 +56,16 @@ def apply(layer: tf_keras.layers.Layer, rows: Table) -> np.ndarray:
 
 
 class Pool:
-    """Rows in a fixed random order, so that the first n are a fair sample."""
+    """Rows in a fixed random order, so that the first n are a fair sample.
+
+    Args:
+        size: The number of rows.
+        width: The values in one row.
+        blocks: Given a count, yields that many of the first rows, a block at a time.
+        keep: Hold samples in memory: for rows that are narrower than their source, or slow to compute.
+    """
 
     def __init__(self, size: int, width: int, blocks: Callable[[int], Iterator[Any]], keep: bool = False) -> None:
-        """`keep` holds samples in memory: for rows that are narrower than their source, or slow to compute."""
         self.size, self.width, self._blocks, self._keep = size, width, blocks, keep
         self._memo: dict[object, Any] = {}
         self._after: dict[tf_keras.layers.Layer, Pool] = {}

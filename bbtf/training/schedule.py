@@ -19,7 +19,7 @@ class Schedule(Settings):
     not_compiled: ClassVar[frozenset[str]] = frozenset({"stretch"})
     """Settings that the compiled steps don't depend on, so that networks which differ only in them can share those."""
     steps: PositiveInt = 2000
-    """Updates."""
+    """Gradient updates."""
     stretch: float = Field(1.0, ge=1)
     """Under a time limit, the schedule may be drawn out to this many times its steps. It can always shrink."""
     batch: PositiveInt = 64
@@ -27,15 +27,17 @@ class Schedule(Settings):
     pool_batch: PositiveInt = 256
     """Pool rows in an update, where the method uses them."""
     optimizer: Literal["adam", "sgd", "rmsprop", "adagrad", "adadelta"] = "adam"
+    """The Keras optimizer."""
     learning_rate: PositiveFloat = 0.002
+    """The optimizer's rate at the start."""
     momentum: float = Field(0.9, ge=0, lt=1)
-    """For sgd."""
+    """The momentum of `sgd`. Other optimizers ignore it."""
     weight_decay: NonNegativeFloat = 0.0
     """Decoupled from the gradient, as in AdamW."""
     decay: Literal["cosine", "none"] = "cosine"
     """How the learning rate falls."""
     precision: Precision = "float32"
-    """Of the hidden layers' matrix products in training. Weights, losses and the saved model stay float32."""
+    """The type of the hidden layers' matrix products in training. Weights, losses and the saved model stay float32."""
 
     def make_optimizer(self, position: "Position") -> tf_keras.optimizers.Optimizer:
         rate: Any = Cosine(self.learning_rate, position) if self.decay == "cosine" else self.learning_rate

@@ -29,10 +29,15 @@ def keys(prints: Any, column: Any, loose: bool) -> Any:
 
 
 class Categories(Layer):
-    """A 0 or 1 for each value that has one of the `slots`, then how common the value is for the `ranked` columns.
+    """One-hot codes for category columns, then how common the value is for some of them.
 
-    `columns` are the inputs to read. A value is looked up among the vocabulary's `entries` by its exact spelling, and
-    then loosely. An unknown one gives zeros.
+    A value is looked up by its exact spelling, and then loosely. An unknown one gives zeros.
+
+    Args:
+        columns: The inputs to read.
+        entries: The size of the vocabulary.
+        slots: The number of one-hot columns.
+        ranked: The positions in `columns` of those that also get the value's commonness.
     """
 
     def __init__(self, columns: Sequence[str], entries: int, slots: int, ranked: Sequence[int], **kwargs: Any) -> None:
@@ -62,7 +67,12 @@ class Categories(Layer):
 
 
 class SameCategory(Layer):
-    """Whether each input in `first` holds the same value as its partner in `second`. Missing equals nothing."""
+    """1 for each pair of string inputs that hold the same value, and 0 otherwise. Missing equals nothing.
+
+    Args:
+        first: The name of each pair's first input.
+        second: The name of its second.
+    """
 
     def __init__(self, first: Sequence[str], second: Sequence[str], **kwargs: Any) -> None:
         super().__init__(**kwargs)

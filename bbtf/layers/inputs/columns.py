@@ -13,7 +13,11 @@ from bbtf.layers.scaling import LIMIT
 
 
 class Impute(Layer):
-    """Fills in what is missing. For each position in `flagged`, it appends a 0 or 1 that says whether it did."""
+    """Fills in what is missing.
+
+    Args:
+        flagged: The positions of the columns for which it appends a 0 or 1 that says whether it did.
+    """
 
     def __init__(self, flagged: Sequence[int] = (), **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -31,9 +35,12 @@ class Impute(Layer):
 
 
 class Encode(Layer):
-    """The input `features`, then the columns that the layers in `parts` make of the inputs. Infinity is refused.
+    """The input `features`, then the columns that other layers make of the inputs. Infinity is refused.
 
-    `impute` fills in the missing values, and `column_names` are those of the output.
+    Args:
+        parts: Those layers.
+        impute: Fills in the missing values.
+        column_names: The names of the output's columns, for later steps.
     """
 
     def __init__(
@@ -71,7 +78,12 @@ class Reduce(Encode):
     """`Encode` with no parts, `Rescale` and `Project` in one, without their passes over wide rows.
 
     The raw rows are multiplied first. Only if that shows a missing or huge value are they cleaned and multiplied again.
-    `sizes` are the numbers of columns before and after.
+
+    Args:
+        parts: Empty.
+        impute: Fills in the missing values.
+        column_names: The names of the input's columns, for error messages.
+        sizes: The numbers of columns before and after.
     """
 
     def __init__(
@@ -106,7 +118,12 @@ class Reduce(Encode):
 
 
 class SameNumber(Layer):
-    """Whether each column of `features` in `first` equals its partner in `second`. Missing equals nothing."""
+    """1 for each pair of columns of `features` that are equal, and 0 otherwise. Missing equals nothing.
+
+    Args:
+        first: The position of each pair's first column.
+        second: The position of its second.
+    """
 
     def __init__(self, first: Sequence[int], second: Sequence[int], **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -59,10 +59,14 @@ def style(texts: tf.Tensor) -> tf.Tensor:
 
 
 class Texts(Layer):
-    """For each input, the `kept` ones of its `STYLE`, its topics, and the TF-IDF of the terms that have a slot.
+    """For each input, its `STYLE`, its topics and the TF-IDF of some terms. Then `OVERLAP` for each pair of inputs.
 
-    Then `OVERLAP` for each pair of inputs. The inputs share one vocabulary, and its leading singular vectors are the
-    topics. `kept` counts through all values of the first input, then those of the second, and so on.
+    Args:
+        columns: The inputs to read.
+        entries: The size of the vocabulary, which the inputs share.
+        topics: The number of its leading singular vectors.
+        slots: The number of terms that have a column of their own.
+        kept: The values to give, counting through all those of the first input, then those of the second, and so on.
     """
 
     def __init__(
