@@ -12,9 +12,8 @@ Example = tuple[int, dict[str, Any]]
 
 
 def examples(rows: np.ndarray, labels: np.ndarray, first: int) -> Iterator[Example]:
-    for place, (row, label) in enumerate(
-        zip(np.ascontiguousarray(rows, np.float32), labels.tolist(), strict=True), first
-    ):
+    rows = np.ascontiguousarray(rows, np.float32)
+    for place, (row, label) in enumerate(zip(rows, labels.tolist(), strict=True), first):
         yield place, {"id": place, "features": row, "label": label}
 
 

@@ -8,6 +8,7 @@ from scipy.stats import rankdata
 
 MetricName = Literal["accuracy", "balanced_accuracy", "mcc", "auc", "map"]
 METRICS: tuple[MetricName, ...] = get_args(MetricName)
+POSITIVE_NAMES = ("1", "1.0", "true", "yes", "y", "good", "relevant")
 
 
 @dataclass(frozen=True)
@@ -48,18 +49,15 @@ class Metric:
                 return float("nan")
             positive = self.positive
             return mean_average_precision(answers.y == positive, answers.probabilities[:, positive], answers.groups)
-        return {"accuracy": accuracy, "balanced_accuracy": balanced_accuracy, "mcc": mcc}[self.name](
-            answers.confusion()
-        )
+        score = {"accuracy": accuracy, "balanced_accuracy": balanced_accuracy, "mcc": mcc}[self.name]
+        return score(answers.confusion())
 
 
 def positive_class(classes: tuple[str, ...], named: str | None) -> int | None:
     """The index of the named class, or of the second of two if its name says that it is the relevant one."""
     if named is not None:
         return classes.index(named) if named in classes else None
-    return (
-        1 if len(classes) == 2 and classes[1].lower() in ("1", "1.0", "true", "yes", "y", "good", "relevant") else None
-    )
+    return 1 if len(classes) == 2 and classes[1].lower() in POSITIVE_NAMES else None
 
 
 def accuracy(confusion: np.ndarray) -> float:

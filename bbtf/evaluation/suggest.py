@@ -16,11 +16,11 @@ def uncertainty(probabilities: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     return 1 - (probabilities[np.arange(len(chosen)), chosen] - others.max(1))
 
 
-def diverse(embedding: np.ndarray, doubt: np.ndarray, count: int, seed: int = 0) -> np.ndarray:
+def diverse(embedding: np.ndarray, doubt: np.ndarray, count: int) -> np.ndarray:
     """`count` of the rows, one from each cluster of them (Zhdanov 2019), those of the weightiest clusters first."""
     unique = np.unique(embedding, axis=0, return_index=True)[1]
     x, weights, clusters = embedding[unique], doubt[unique] + 1e-6, min(count, len(unique), MOST_CLUSTERS)
-    found = KMeans(clusters, n_init=1, max_iter=30, random_state=seed).fit(x, sample_weight=weights)
+    found = KMeans(clusters, n_init=1, max_iter=30, random_state=0).fit(x, sample_weight=weights)
     mass = np.bincount(found.labels_, weights, clusters)
     central = unique[pairwise_distances_argmin(found.cluster_centers_, x)[np.argsort(-mass, kind="stable")]]
     by_doubt = np.argsort(-doubt, kind="stable")

@@ -1,6 +1,5 @@
 """Learns sparse filters from the pool (Ngiam et al. 2011)."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal
 
@@ -73,16 +72,13 @@ class SparseFiltering(FeatureLearner, Schedule):
                 loss = tf.reduce_mean(one.normalize(one.squares(rows, kernel)))
             return loss, tape.gradient(loss, kernel)
 
-        def on(rows: tf.Tensor) -> Callable:
-            return lambda kernel: objective(kernel, rows)
-
         with context.progress(self.sets * self.chunks, "chunk") as bar:
             for index in range(self.sets):
                 kernel = rng.standard_normal((pool.shape[1], self.units))
                 for done in range(index * self.chunks, (index + 1) * self.chunks):
                     chunk = tf.constant(pool[rng.permutation(len(pool))[: self.chunk_rows]])
-                    own = context.share(1 / (self.sets * self.chunks - done))
-                    kernel = lbfgs.minimize(on(chunk), kernel, budget.rounds(own, self.iterations))
+                    iterations = budget.rounds(context.share(1 / (self.sets * self.chunks - done)), self.iterations)
+                    kernel = lbfgs.minimize(partial(objective, rows=chunk), kernel, iterations)
                     bar.update()
                 kernels.append(kernel)
         return np.hstack(kernels)

@@ -7,7 +7,7 @@ import tensorflow as tf
 import tf_keras
 
 from bbtf.layers.base import Layer
-from bbtf.layers.replicas import column_sums, row_count
+from bbtf.layers.replicas import column_sums, row_count, running_weight
 
 EPSILON = 1e-4
 MEMORY = 0.95
@@ -38,9 +38,8 @@ class Rung(Layer):
         initializer = tf_keras.initializers.GlorotUniform(self.seed)
         self.kernel = self.add_weight("kernel", shape=(shape[-1], self.units), initializer=initializer)
         self.shift = self.add_weight("shift", shape=(self.units,), initializer="zeros")
-        running = {"trainable": False, "aggregation": tf.VariableAggregation.ONLY_FIRST_REPLICA}
-        self.mean = self.add_weight("mean", shape=(self.units,), initializer="zeros", **running)
-        self.deviation = self.add_weight("deviation", shape=(self.units,), initializer="ones", **running)
+        self.mean = running_weight(self, "mean", self.units, "zeros")
+        self.deviation = running_weight(self, "deviation", self.units, "ones")
 
     def update_statistics(self, mean: tf.Tensor, deviation: tf.Tensor) -> None:
         self.mean.assign(MEMORY * self.mean + (1 - MEMORY) * mean)

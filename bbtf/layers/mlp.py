@@ -54,12 +54,8 @@ class Mlp(Layer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.hidden, self.activation, self.dropout, self.input_dropout = (
-            list(hidden),
-            activation,
-            dropout,
-            input_dropout,
-        )
+        self.hidden, self.activation = list(hidden), activation
+        self.dropout, self.input_dropout = dropout, input_dropout
         self.normalize, self.sign_blind, self.max_norm, self.seed = normalize, sign_blind, max_norm, seed
         self.dense = [
             dense(

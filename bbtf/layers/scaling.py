@@ -67,7 +67,6 @@ class Piecewise(Layer):
         x0, x1, y0, y1 = (
             tf.gather(table, index, batch_dims=1) for table in (self.knots, self.values) for index in (right - 1, right)
         )
-        share = tf.clip_by_value(
-            tf.math.divide_no_nan(columns / 2 - x0 / 2, x1 / 2 - x0 / 2), 0.0, 1.0
-        )  # can't overflow
+        # Halving before subtracting keeps the differences of huge values from overflowing.
+        share = tf.clip_by_value(tf.math.divide_no_nan(columns / 2 - x0 / 2, x1 / 2 - x0 / 2), 0.0, 1.0)
         return tf.ensure_shape(tf.transpose(y0 + share * (y1 - y0)), x.shape)

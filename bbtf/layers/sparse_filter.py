@@ -7,7 +7,7 @@ import tf_keras
 
 from bbtf.layers.base import Layer
 from bbtf.layers.precision import matmul
-from bbtf.layers.replicas import column_sums, row_count
+from bbtf.layers.replicas import column_sums, row_count, running_weight
 
 
 class SparseFilter(Layer):
@@ -41,13 +41,7 @@ class SparseFilter(Layer):
     def build(self, shape: tf.TensorShape) -> None:
         initializer = tf_keras.initializers.RandomNormal(stddev=shape[-1] ** -0.5, seed=self.seed)
         self.kernel = self.add_weight("kernel", shape=(shape[-1], self.sets * self.units), initializer=initializer)
-        self.mean_square = self.add_weight(
-            "mean_square",
-            shape=(self.sets * self.units,),
-            initializer="ones",
-            trainable=False,
-            aggregation=tf.VariableAggregation.ONLY_FIRST_REPLICA,
-        )
+        self.mean_square = running_weight(self, "mean_square", self.sets * self.units, "ones")
 
     def squares(self, x: tf.Tensor, kernel: tf.Tensor | None = None) -> tf.Tensor:
         return tf.square(matmul(x, self.kernel if kernel is None else kernel)) + 1e-8

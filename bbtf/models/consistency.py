@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from bbtf import layers
 from bbtf.features.structure.neighbors import neighbor_distance
 from bbtf.models.network import Mlp, Network
-from bbtf.training import POOL_ROWS, Batch, Context, Fitted, Problem, ridge, train
+from bbtf.training import POOL_ROWS, Batch, Context, Problem, ridge, train
 
 
 class ConsistencyNetwork(Network):
@@ -79,7 +79,7 @@ class Consistency(Mlp):
     def is_sign_blind(self, data: Problem) -> bool:
         return ridge.trial(data).kernel == "sign-blind" if self.sign_blind == "auto" else self.sign_blind
 
-    def fit(self, data: Problem, context: Context) -> Fitted:
+    def trained(self, data: Problem, context: Context) -> ConsistencyNetwork:
         sign_blind, pool = self.is_sign_blind(data), data.pool.sample(POOL_ROWS)
         distance = neighbor_distance(pool, sign_blind)
         context.note(sign_blind=sign_blind, distance=distance)
@@ -91,5 +91,4 @@ class Consistency(Mlp):
             network.unit.assign(distance)
             return network
 
-        network = train(build, self, context, x=data.x, y=data.y, pool=pool, kind=(sign_blind, data.classes))
-        return network.body, network.head
+        return train(build, self, context, x=data.x, y=data.y, pool=pool, kind=(sign_blind, data.classes))

@@ -53,9 +53,14 @@ class Mlp(Predictor, Schedule):
         shared = self.model_dump(include={"activation", "dropout", "input_dropout", "max_norm"})
         return layers.Mlp(self.hidden, seed=seed, **shared, **options)
 
-    def fit(self, data: Problem, context: Context) -> Fitted:
+    def trained(self, data: Problem, context: Context) -> Network:
+        """The trained Keras model. A subclass overrides this to train another kind."""
+
         def build() -> Network:
             return Network(self.body(context.seed), data.classes)
 
-        network = train(build, self, context, x=data.x, y=data.y, kind=data.classes)
+        return train(build, self, context, x=data.x, y=data.y, kind=data.classes)
+
+    def fit(self, data: Problem, context: Context) -> Fitted:
+        network = self.trained(data, context)
         return network.body, network.head

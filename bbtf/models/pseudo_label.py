@@ -9,10 +9,10 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from bbtf import layers
 from bbtf.features.structure.neighbors import neighbor_distance
-from bbtf.layers.replicas import column_sums
+from bbtf.layers.replicas import column_sums, running_weight
 from bbtf.models.label_history import WATCHED_ROWS, LabelHistory
 from bbtf.models.network import Mlp, Network
-from bbtf.training import POOL_ROWS, Batch, Context, Fitted, Problem, apply, train
+from bbtf.training import POOL_ROWS, Batch, Context, Problem, apply, train
 
 Link = Literal["softmax", "sigmoid"]
 LOOKS = 20
@@ -60,16 +60,8 @@ class PseudoLabelNetwork(Network):
         super().__init__(body, classes, **kwargs)
         self.alpha, self.ramp_start, self.ramp_end, self.noise = alpha, ramp_start, ramp_end, noise
         self.threshold, self.floor, self.link = threshold, floor, link
-        self.first_shares, self.lift = (
-            self.add_weight(
-                name,
-                shape=(classes,),
-                initializer="zeros",
-                trainable=False,
-                aggregation=tf.VariableAggregation.ONLY_FIRST_REPLICA,
-            )
-            for name in ("first_shares", "lift")
-        )
+        self.first_shares = running_weight(self, "first_shares", classes, "zeros")
+        self.lift = running_weight(self, "lift", classes, "zeros")
 
     def pool_weight(self, step: tf.Tensor) -> tf.Tensor:
         return self.alpha * tf.clip_by_value((step - self.ramp_start) / max(self.ramp_end - self.ramp_start, 1), 0, 1)
@@ -152,7 +144,3 @@ class PseudoLabel(Mlp):
         network = train(build, self, context, x=data.x, y=data.y, pool=pool, watch=watch, every=every)
         history.warn_if_unused()
         return network
-
-    def fit(self, data: Problem, context: Context) -> Fitted:
-        network = self.trained(data, context)
-        return network.body, network.head

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from bbtf import layers
 from bbtf.layers.mlp import dense
 from bbtf.models.network import Mlp, Network
-from bbtf.training import POOL_ROWS, Batch, Context, Fitted, Problem, train
+from bbtf.training import POOL_ROWS, Batch, Context, Problem, train
 
 
 class SupervisedAutoencoder(Network):
@@ -82,7 +82,3 @@ class Sae(Mlp):
 
         pool = data.pool.sample(POOL_ROWS) if self.use_pool else None
         return train(build, self, context, x=data.x, y=data.y, pool=pool, **options)
-
-    def fit(self, data: Problem, context: Context) -> Fitted:
-        network = self.trained(data, context)
-        return network.body, network.head

@@ -2,7 +2,7 @@
 
 from collections import deque
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import tf_keras
@@ -30,12 +30,6 @@ class Maxout(Mlp):
     dropout: float = Field(0.2, ge=0, lt=1)
     input_dropout: float = Field(0.35, ge=0, lt=1)
 
-    def trained(self, data: Problem, context: Context, **options: Any) -> Network:
-        """`options` are those of `train`."""
-        return train(
-            lambda: Network(self.body(context.seed), data.classes), self, context, x=data.x, y=data.y, **options
-        )
-
 
 class HorizontalVoting(Maxout):
     """Averages the probabilities that one network gave at several points late in its training."""
@@ -55,7 +49,11 @@ class HorizontalVoting(Maxout):
             bodies.append(network.body.get_weights())
             heads.append(network.head.get_weights())
 
-        self.trained(data, context, watch=keep, every=max(int(self.window * self.steps / self.snapshots), 1))
+        def build() -> Network:
+            return Network(self.body(context.seed), data.classes)
+
+        every = max(int(self.window * self.steps / self.snapshots), 1)
+        train(build, self, context, x=data.x, y=data.y, watch=keep, every=every)
         widths = [self.hidden[-1]] * len(heads)
         return (
             filled(Snapshots(len(bodies), self.hidden, activation=self.activation), data.width, list(bodies)),
@@ -82,8 +80,7 @@ class VerticalVoting(Maxout):
         levels = filled(AllLevels(self.hidden, activation=self.activation), data.width, [body.get_weights()])
         widths, heads = [data.width, *self.hidden], []
         for index, x in enumerate(np.split(apply(levels, data.x), np.cumsum(widths)[:-1], axis=1)):
-            (head,) = replace(data, x=x).fit(
-                Logistic(), context.within(f"level {index}").share(1 / (len(widths) - index))
-            )
+            level_context = context.within(f"level {index}").share(1 / (len(widths) - index))
+            (head,) = replace(data, x=x).fit(Logistic(), level_context)
             heads.append(head.get_weights())
         return levels, filled(Votes(widths, data.classes), sum(widths), heads)

@@ -28,36 +28,31 @@ class Teacher:
         self.kernel, self.rows, self.wanted = kernel, rows, ridge.targets(data.y, data.classes)
         self.few = ridge.search_rows(len(data.y))
         self.groups = data.subset(self.few).groups
-        self.views, self.places, self.pool_places = [rows_alone], data.x, data.x
+        self.views, self.places, self.pool_places = ["rows"], data.x, data.x
         if kernel == "rbf" and len(data.pool) > len(data.y):
-            self.views += [both, places_alone]
+            self.views += ["both", "places"]
             self.places, self.pool_places = Graph.of(data.pool, rows, False, context).places(data.x, data.classes)
 
     def errors(self, data: Problem) -> list[float]:
         """For each view. `data` has the teacher's rows, after any further steps."""
         x, places, wanted = (rows[self.few] for rows in (data.x / length(data.x), self.places, self.wanted))
-        return [ridge.quick(view(x, places), wanted, self.kernel, self.groups).error for view in self.views]
+        return [ridge.quick(_inputs(view, x, places), wanted, self.kernel, self.groups).error for view in self.views]
 
     def guesses(self, data: Problem) -> np.ndarray:
         """The best view's probabilities for the pool."""
         view, scale = self.views[np.argmin(self.errors(data))], length(data.x)
-        x, pool = view(data.x / scale, self.places), view(data.pool.sample(self.rows) / scale, self.pool_places)
+        x = _inputs(view, data.x / scale, self.places)
+        pool = _inputs(view, data.pool.sample(self.rows) / scale, self.pool_places)
         fit = ridge.tune(x[self.few], self.wanted[self.few], self.kernel, self.groups)
         if len(self.few) < len(x):
             fit = ridge.solve(x, self.wanted, self.kernel, fit.gamma, fit.ridge, data.groups)
         return predict(fit, x, data.y, pool)
 
 
-def rows_alone(x: np.ndarray, places: np.ndarray) -> np.ndarray:
-    return x
-
-
-def both(x: np.ndarray, places: np.ndarray) -> np.ndarray:
-    return np.hstack([x, GRAPH_SHARE * places])
-
-
-def places_alone(x: np.ndarray, places: np.ndarray) -> np.ndarray:
-    return places
+def _inputs(view: str, x: np.ndarray, places: np.ndarray) -> np.ndarray:
+    if view == "both":
+        return np.hstack([x, GRAPH_SHARE * places])
+    return x if view == "rows" else places
 
 
 def length(x: np.ndarray) -> np.float32:
