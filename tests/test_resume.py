@@ -15,7 +15,7 @@ from bbtf.cli import main
 from bbtf.features import BestView
 
 # Which steps are slow enough to be saved would otherwise depend on the machine.
-SAVES_EVERY_STEP = "import bbtf.cli, bbtf.training.checkpoints as c; c.WORTH_SAVING = 0; bbtf.cli.main()"
+SAVES_EVERY_STEP = "import bbtf.cli, bbtf.training.checkpoints as c; c.MIN_SECONDS = 0; bbtf.cli.main()"
 
 
 @pytest.fixture

@@ -163,7 +163,7 @@ def test_the_ladders_plain_layers_are_its_clean_encoder():
     for rung, (_, mean, deviation) in zip(ladder.rungs, levels[1:], strict=True):
         rung.mean.assign(mean)
         rung.deviation.assign(deviation)
-    body, head = ladder.plain()
+    body, head = ladder.as_layers()
     for answers in (head(body(POOL)), ladder(POOL)):
         np.testing.assert_allclose(answers, softmax(scores, axis=1), atol=1e-5)
 

@@ -128,7 +128,7 @@ def test_patch_pool_against_loops(shape, channels, geometry, cells):
         expected[image, i * grid // len(tops), j * grid // len(lefts)] += codes[0]
     encoder = [Contrast(0.1), Centroids(5).holding(centers.shape[1], centers)]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(patches, "CELLS", cells)
+        patch.setattr(patches, "PIECE_CODES", cells)
         pooled = PatchPool(encoder, size, stride=stride, grid=grid)(images)
     np.testing.assert_allclose(pooled, expected.reshape(shape[0], grid * grid * 5), atol=1e-3)
 

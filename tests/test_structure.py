@@ -17,7 +17,7 @@ from bbtf import features, layers, models
 from bbtf.features import metric, view
 from bbtf.features.energies import independent_filters
 from bbtf.features.structure import warps
-from bbtf.features.structure.graph import Graph, slow_modes
+from bbtf.features.structure.graph import Graph, laplacian_eigenvectors
 from bbtf.features.structure.neighbors import Index, nearest, neighbor_distance
 from bbtf.features.structure.teacher import Teacher
 from bbtf.graph import follow
@@ -55,13 +55,13 @@ def test_the_index_finds_nearly_all_neighbors(copies):
     assert len(index.centers) > 1 and np.isclose(found, np.sort(distances)[:, :3], atol=1e-4).mean() > 0.95
 
 
-def test_slow_modes_are_the_laplacians():
+def test_eigenvectors_are_the_laplacians():
     rows = normal(0, 900, 2)
     neighbors, links = np.argsort(cdist(rows, rows))[:, 1:11], np.zeros((900, 900))
     np.put_along_axis(links, neighbors, np.arange(1, 11) ** -1.5, axis=1)
     links += links.T
     laplacian = np.eye(900) - links / np.sqrt(np.outer(links.sum(1), links.sum(1)))
-    values, modes = slow_modes(neighbors, 48)
+    values, modes = laplacian_eigenvectors(neighbors, 48)
     np.testing.assert_allclose(values[:16], np.linalg.eigvalsh(laplacian)[:16], atol=2e-4)
     np.testing.assert_allclose(laplacian @ modes[:, :16], modes[:, :16] * values[:16], atol=2e-3)
 
@@ -99,7 +99,7 @@ def test_links_follow_the_warps_where_plain_neighbors_cross_classes(monkeypatch)
     rng, y = np.random.default_rng(0), np.arange(1200) % 6
     generator, starts = normal(0, 12, 12) - normal(0, 12, 12).T, normal(1, 12) + 0.06 * normal(2, 6, 12)
     x = normalize([starts[k] @ expm(rng.uniform(0, 3) * generator) for k in y]).astype("f4")
-    monkeypatch.setattr("bbtf.features.structure.graph.RANKED_ROWS", 1000)
+    monkeypatch.setattr("bbtf.features.structure.graph.TANGENT_ROWS", 1000)
     monkeypatch.setattr("bbtf.features.structure.graph.WARPS", 1)
     graph = Graph(Pool(1200, 12, lambda count: iter([x[:count]])), 1200, False, Context())
     plain, linked = (np.mean(y[near[:, :3]] == y[:, None]) for near in (graph.neighbors, graph.links()))

@@ -17,7 +17,7 @@ def examples(rows: np.ndarray, labels: np.ndarray, first: int) -> Iterator[Examp
         yield place, {"id": place, "features": row, "label": label}
 
 
-def spread(blocks: Blocks, folder: Path) -> tuple[Any, int]:
+def as_transform(blocks: Blocks, folder: Path) -> tuple[Any, int]:
     """A Beam transform that gives the examples, and their number. The workers read the blocks from `folder`."""
     import apache_beam as beam
 

@@ -76,7 +76,7 @@ class BlackBox(tfds.core.GeneratorBasedBuilder):
             splits = self._challenge_splits(dl_manager)
         generators = {split: self._generate_examples(split, blocks) for split, blocks in splits.items()}
         if self._beam_folder:
-            generators["unlabeled"], count = beam.spread(splits["unlabeled"], self._beam_folder)
+            generators["unlabeled"], count = beam.as_transform(splits["unlabeled"], self._beam_folder)
             self.info.metadata["rows"]["unlabeled"] = count
         return generators
 

@@ -47,10 +47,10 @@ class Rebuild(tfds.core.BuilderConfig):
         (images, y), test = map(self._without_class, self._originals(data_dir))
         pixels = images[0].size
         matrix = mixing.standard_normal((pixels, WIDTH), np.float32) / np.float32(255 * pixels**0.5)
-        few, rest = np.split(order.permutation(len(y)), [self.labels])
+        labeled, unlabeled = np.split(order.permutation(len(y)), [self.labels])
         return {
-            "train": _projected(images[few], y[few], matrix),
-            "unlabeled": _projected(images[rest], np.full(len(rest), NO_LABEL), matrix),
+            "train": _projected(images[labeled], y[labeled], matrix),
+            "unlabeled": _projected(images[unlabeled], np.full(len(unlabeled), NO_LABEL), matrix),
             "test": _projected(*test, matrix),
         }
 
@@ -72,8 +72,8 @@ class Rebuild(tfds.core.BuilderConfig):
         images, y = original
         if self.without is None:
             return original
-        gone = self.classes.index(self.without)
-        return images[y != gone], (y - (y > gone))[y != gone]
+        dropped = self.classes.index(self.without)
+        return images[y != dropped], (y - (y > dropped))[y != dropped]
 
 
 def _projected(images: np.ndarray, y: np.ndarray, matrix: np.ndarray) -> Blocks:

@@ -6,7 +6,7 @@ from sklearn.metrics import pairwise_distances_argmin
 
 SHORTLIST = 4
 """Uncertain rows considered for each one chosen."""
-MOST_CLUSTERS = 1000
+MAX_CLUSTERS = 1000
 
 
 def uncertainty(probabilities: np.ndarray, chosen: np.ndarray) -> np.ndarray:
@@ -16,13 +16,13 @@ def uncertainty(probabilities: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     return 1 - (probabilities[np.arange(len(chosen)), chosen] - others.max(1))
 
 
-def diverse(embedding: np.ndarray, doubt: np.ndarray, count: int) -> np.ndarray:
-    """`count` of the rows, one from each cluster of them (Zhdanov 2019), those of the weightiest clusters first."""
+def diverse(embedding: np.ndarray, uncertainties: np.ndarray, count: int) -> np.ndarray:
+    """`count` of the rows, one from each cluster of them (Zhdanov 2019), the most uncertain clusters' first."""
     unique = np.unique(embedding, axis=0, return_index=True)[1]
-    x, weights, clusters = embedding[unique], doubt[unique] + 1e-6, min(count, len(unique), MOST_CLUSTERS)
+    x, weights, clusters = embedding[unique], uncertainties[unique] + 1e-6, min(count, len(unique), MAX_CLUSTERS)
     found = KMeans(clusters, n_init=1, max_iter=30, random_state=0).fit(x, sample_weight=weights)
     mass = np.bincount(found.labels_, weights, clusters)
     central = unique[pairwise_distances_argmin(found.cluster_centers_, x)[np.argsort(-mass, kind="stable")]]
-    by_doubt = np.argsort(-doubt, kind="stable")
-    order = dict.fromkeys([*central, *by_doubt[np.isin(by_doubt, unique)], *by_doubt])
+    most_uncertain = np.argsort(-uncertainties, kind="stable")
+    order = dict.fromkeys([*central, *most_uncertain[np.isin(most_uncertain, unique)], *most_uncertain])
     return np.array(list(order)[:count])

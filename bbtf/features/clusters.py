@@ -10,18 +10,18 @@ from bbtf.layers.codes import Centroids, Code, Memberships
 from bbtf.training import Context, budget
 from bbtf.training.pool import block_rows
 
-ROWS_A_GAUSSIAN = 20
-PRODUCTS_A_SECOND = 6e9
-"""A cautious rate for k-means on the reference machine, since it can't be stopped on the clock."""
+ROWS_PER_GAUSSIAN = 20
+PRODUCTS_PER_SECOND = 6e9
+"""A low estimate of k-means' speed. It can't be interrupted, so under a time limit its passes are set beforehand."""
 
 
 def centroids(rows: np.ndarray, count: int, passes: int, context: Context) -> np.ndarray:
-    """In minibatches, since scikit-learn's full-batch k-means adds up its threads' sums in no fixed order."""
+    """Minibatch k-means. scikit-learn's full-batch one isn't repeatable, since its threads' sums come in any order."""
     # Starting from rows would crowd the centroids where rows are dense, as among flat patches.
     start = 0.1 * context.rng().standard_normal((count, rows.shape[1]), np.float32)
     options = {"batch_size": 4096, "max_no_improvement": None, "compute_labels": False, "random_state": context.seed}
     if context.clock.limited:
-        rate = PRODUCTS_A_SECOND * context.clock.speed()
+        rate = PRODUCTS_PER_SECOND * context.clock.speed()
         passes = budget.decide(context, lambda left: np.clip(left * rate / rows.size / count, 1, passes))
     passes = max(passes, 1 + (len(rows) < 2 * 4096))  # scikit-learn fails on a single batch
     return MiniBatchKMeans(count, init=start, n_init=1, max_iter=passes, **options).fit(rows).cluster_centers_
@@ -56,7 +56,7 @@ class GaussianMixture(Dictionary):
     """Softens the posteriors once EM is done. At 1, as published, most are near 0 or 1, which takes many labels."""
 
     def learn(self, rows: np.ndarray, context: Context) -> Memberships:
-        count = min(self.units, max(len(rows) // ROWS_A_GAUSSIAN, min(len(rows), 2)))
+        count = min(self.units, max(len(rows) // ROWS_PER_GAUSSIAN, min(len(rows), 2)))
         context.note(units=count)
         means = centroids(rows, count, self.passes, context)
         layer = Memberships(count).holding(rows.shape[1], means, np.full_like(means, 0.1), np.full(count, 1 / count))

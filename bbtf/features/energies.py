@@ -1,4 +1,4 @@
-"""Recovers local filters through any linear disguise, and pools their energies."""
+"""Recovers local filters after any linear mixing of the columns, and pools their energies."""
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
@@ -9,9 +9,10 @@ from bbtf.features.pca import Whiten, principal_axes
 from bbtf.features.scaling import Normalize
 from bbtf.training import Context, FeatureLearner, Fitted, Problem, budget
 
-ROWS, ROWS_A_COMPONENT = 48_000, 100
-BATCH, RATE, MOMENTUM = 3000, 0.5, 0.9
+ROWS, ROWS_PER_COMPONENT = 48_000, 100
+BATCH, LEARNING_RATE, MOMENTUM = 3000, 0.5, 0.9
 PLAIN_KNEE = 3
+"""The `knee` of `whiten` for the axes that are passed on."""
 
 
 def independent_filters(x: np.ndarray, steps: int, context: Context) -> np.ndarray:
@@ -20,20 +21,20 @@ def independent_filters(x: np.ndarray, steps: int, context: Context) -> np.ndarr
     By gradient steps with momentum, which get further than FastICA does in the same time.
     """
     scale = 1 / (x.std(0) + 1e-20)
-    rows = normalize(x * scale)  # or the filters would single out a few strong rows
+    rows = normalize(x * scale)  # Otherwise the filters would fit a few long rows.
     axes, variances = principal_axes(rows, x.shape[1])
     whitening = axes / np.sqrt(variances, dtype=np.float32)
     rows, rng, identity = rows @ whitening, context.rng(), np.eye(len(variances), dtype=np.float32)
-    turn, speed = np.linalg.qr(rng.standard_normal(identity.shape, np.float32))[0], np.zeros_like(identity)
+    rotation, velocity = np.linalg.qr(rng.standard_normal(identity.shape, np.float32))[0], np.zeros_like(identity)
     for step in budget.rounds(context, steps):
         start = rng.integers(max(len(rows) - BATCH, 1))
-        responses = rows[start : start + BATCH] @ turn
-        slope = responses.T @ np.tanh(2 * responses) / len(responses)
-        speed = MOMENTUM * speed + slope.T - slope
-        move = RATE * min(1, 2 - 2 * step / steps) * speed
-        turn = turn + turn @ (move / max(1, np.abs(move).sum(0).max() / 4))
-        turn = turn @ (1.5 * identity - 0.5 * (turn.T @ turn))  # back toward a rotation
-    return scale[:, None] * whitening @ turn
+        responses = rows[start : start + BATCH] @ rotation
+        gradient = responses.T @ np.tanh(2 * responses) / len(responses)
+        velocity = MOMENTUM * velocity + gradient.T - gradient
+        move = LEARNING_RATE * min(1, 2 - 2 * step / steps) * velocity
+        rotation = rotation + rotation @ (move / max(1, np.abs(move).sum(0).max() / 4))
+        rotation = rotation @ (1.5 * identity - 0.5 * (rotation.T @ rotation))  # A Newton step keeps it orthogonal.
+    return scale[:, None] * whitening @ rotation
 
 
 class Energies(FeatureLearner):
@@ -47,7 +48,7 @@ class Energies(FeatureLearner):
     components: PositiveInt = 256
     """Filters in the finest set, at most; one for every 100 pool rows."""
     sets: PositiveInt = 2
-    """Each has half the filters of the next, from as many of the leading axes."""
+    """Sets of filters. Each has half the filters of the next, learned from as many of the leading axes."""
     neighbors: PositiveInt = 8
     """Filters in a neighborhood."""
     steps: PositiveInt = 300
@@ -57,7 +58,7 @@ class Energies(FeatureLearner):
 
     def fit(self, data: Problem, context: Context) -> Fitted:
         rows = data.pool.sample(ROWS)
-        finest = min(self.components, data.width, len(rows) // ROWS_A_COMPONENT)
+        finest = min(self.components, data.width, len(rows) // ROWS_PER_COMPONENT)
         sets = []
         for halvings in reversed(range(self.sets)):
             found = independent_filters(rows[:, : max(finest >> halvings, 1)], self.steps, context.share(0.3**halvings))

@@ -12,7 +12,7 @@ from bbtf.errors import InputError
 from bbtf.layers.engineered import Operation, Pairwise, Pick, SortColumns
 from bbtf.training import Context, FeatureLearner, Fitted, Problem
 
-PAIRS = 5000
+MAX_PAIRS = 5000
 
 
 class OnColumns(FeatureLearner):
@@ -75,8 +75,10 @@ class OnPairs(OnColumns):
 
     def fit(self, data: Problem, context: Context) -> Fitted:
         positions, names = self.choose(data)
-        if (count := math.comb(len(positions), 2)) > PAIRS:
-            raise InputError(f"{self.kind()} would add {count:,} columns, and the limit is {PAIRS:,}: set `columns`")
+        if (count := math.comb(len(positions), 2)) > MAX_PAIRS:
+            raise InputError(
+                f"{self.kind()} would add {count:,} columns, and the limit is {MAX_PAIRS:,}: set `columns`"
+            )
         added = [f"{names[a]}{self.operation}{names[b]}" for a, b in combinations(positions, 2)]
         return Pairwise(self.operation, positions, names + added)
 

@@ -37,7 +37,7 @@ class KerasLayer(FeatureLearner):
         return {"class": class_path(type(layer)), "config": layer.get_config(), "pretrained": bool(layer.weights)}
 
     def fit(self, data: Problem, context: Context) -> Fitted:
-        # The fitted model mustn't share the user's layer.
+        # The fitted model gets a copy of the user's layer. A second copy shows whether its weights are random.
         copy, twin = (type(self.layer).from_config(self.layer.get_config()) for _ in range(2))
         for layer in (copy, twin):
             layer(data.pool.sample(1))

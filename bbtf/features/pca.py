@@ -35,7 +35,7 @@ class Pca(FeatureLearner):
     scale: Scale = "auto"
     """How the columns are scaled first; see `standardize`."""
     contrast: bool = False
-    """Fit the axes again with each row divided by its contrast, so that strong rows don't decide them alone."""
+    """Fit the axes again with each row divided by its whitened length, so that long rows don't dominate them."""
 
     def fit(self, data: Problem, context: Context) -> Fitted:
         sample = data.pool.sample(SAMPLE)

@@ -27,7 +27,7 @@ class Select(FeatureLearner):
             return explained_shares(data.x, data.y)
         extra = self.by == "impurity"  # random thresholds don't favor the columns with many values
         forest = trees.grow(data.x, data.y, context, trees=self.trees, leaves=1024, extra=extra, min_samples_leaf=3)
-        return forest.feature_importances_ if extra else shuffling_losses(forest, data.x, data.y, context)
+        return forest.feature_importances_ if extra else permutation_scores(forest, data.x, data.y, context)
 
     def fit(self, data: Problem, context: Context) -> Fitted:
         count = self.keep if isinstance(self.keep, int) else max(1, round(self.keep * data.width))
@@ -51,7 +51,7 @@ def explained_shares(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.where(np.ptp(x, axis=0) > 0, (1 / sizes) @ sums**2 / np.maximum(squares, 1e-300), -1)
 
 
-def shuffling_losses(forest: RandomForestClassifier, x: np.ndarray, y: np.ndarray, context: Context) -> np.ndarray:
+def permutation_scores(forest: RandomForestClassifier, x: np.ndarray, y: np.ndarray, context: Context) -> np.ndarray:
     """Breiman's permutation importance: what each tree loses of the true class's probability, on rows it never saw."""
     rng, losses, y = context.rng(), np.zeros(x.shape[1]), np.searchsorted(forest.classes_, y)
     for estimator, drawn in zip(forest.estimators_, forest.estimators_samples_, strict=True):

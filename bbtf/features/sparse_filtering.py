@@ -11,6 +11,7 @@ from bbtf.layers import SparseFilter
 from bbtf.training import Batch, Context, FeatureLearner, Fitted, Method, Problem, Schedule, budget, lbfgs, train
 
 NORM_ROWS = 10_000
+"""The pool rows that set the features' stored norms."""
 
 
 class Sparsity(Method):
@@ -57,19 +58,19 @@ class SparseFiltering(FeatureLearner, Schedule):
             kernel = train(build, self, context, pool=pool, kind=Sparsity).filter.kernel
         else:
             pool = data.pool.sample(4 * self.chunks * self.chunk_rows)
-            kernel = self.by_lbfgs(pool, context)
+            kernel = self.lbfgs_kernel(pool, context)
         layer = SparseFilter(self.units, sets=self.sets, keep_input=self.keep_input)
         layer.holding(data.width, kernel, np.ones(self.sets * self.units)).adapt(pool[:NORM_ROWS])
         return layer
 
-    def by_lbfgs(self, pool: np.ndarray, context: Context) -> np.ndarray:
-        one, rng, kernels = SparseFilter(self.units), context.rng(), []
+    def lbfgs_kernel(self, pool: np.ndarray, context: Context) -> np.ndarray:
+        layer, rng, kernels = SparseFilter(self.units), context.rng(), []
 
         @tf.function(jit_compile=True, autograph=False)
         def objective(kernel: tf.Tensor, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             with tf.GradientTape() as tape:
                 tape.watch(kernel)
-                loss = tf.reduce_mean(one.normalize(one.squares(rows, kernel)))
+                loss = tf.reduce_mean(layer.normalize(layer.squares(rows, kernel)))
             return loss, tape.gradient(loss, kernel)
 
         with context.progress(self.sets * self.chunks, "chunk") as bar:

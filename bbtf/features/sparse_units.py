@@ -30,8 +30,8 @@ class SparseUnits(Method):
 
     def sparsity(self, pool: Batch, active: tf.Tensor) -> tf.Tensor:
         """This replica's part of the summed KL divergence between the wanted activity and each unit's mean one."""
-        wanted, mean = self.activity, tf.clip_by_value(column_sums(active) / pool.size, 1e-6, 1 - 1e-6)
-        divergence = wanted * tf.math.log(wanted / mean) + (1 - wanted) * tf.math.log((1 - wanted) / (1 - mean))
+        target, mean = self.activity, tf.clip_by_value(column_sums(active) / pool.size, 1e-6, 1 - 1e-6)
+        divergence = target * tf.math.log(target / mean) + (1 - target) * tf.math.log((1 - target) / (1 - mean))
         return self.penalty * tf.reduce_sum(divergence) * pool.mean(tf.ones_like(active[:, 0]))
 
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 from bbtf.layers.base import Layer
 
 FLOOR = 1e-5
-"""Added to a probability before its logarithm, so that no model in a blend has a veto."""
+"""Added to a probability before its logarithm, so that one model's 0 can't rule a class out."""
 
 
 class Blend(Layer):

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from bbtf.layers.base import Layer
 
-LEAST = -12.0
+MIN_LOG_PROBABILITY = -12.0
 """A Gaussian's tails are far too thin, so a class's log-probability is held above this."""
 
 
@@ -33,4 +33,4 @@ class Gaussians(Layer):
 def log_posteriors(x: tf.Tensor, whitening: tf.Tensor, centers: tf.Tensor, offsets: tf.Tensor) -> tf.Tensor:
     """The classes' whitening matrices stand side by side, and so do their means after whitening."""
     gaps = tf.reshape(tf.matmul(x, whitening) - centers, [-1, offsets.shape[0], x.shape[-1]])
-    return tf.maximum(tf.nn.log_softmax(offsets - tf.reduce_sum(tf.square(gaps), axis=-1) / 2), LEAST)
+    return tf.maximum(tf.nn.log_softmax(offsets - tf.reduce_sum(tf.square(gaps), axis=-1) / 2), MIN_LOG_PROBABILITY)

@@ -10,7 +10,7 @@ from bbtf.layers.base import Layer
 from bbtf.layers.replicas import column_sums, row_count, running_weight
 
 EPSILON = 1e-4
-MEMORY = 0.95
+MOMENTUM = 0.95
 """The weight of the past in the running means and deviations."""
 
 
@@ -42,8 +42,8 @@ class Rung(Layer):
         self.deviation = running_weight(self, "deviation", self.units, "ones")
 
     def update_statistics(self, mean: tf.Tensor, deviation: tf.Tensor) -> None:
-        self.mean.assign(MEMORY * self.mean + (1 - MEMORY) * mean)
-        self.deviation.assign(MEMORY * self.deviation + (1 - MEMORY) * deviation)
+        self.mean.assign(MOMENTUM * self.mean + (1 - MOMENTUM) * mean)
+        self.deviation.assign(MOMENTUM * self.deviation + (1 - MOMENTUM) * deviation)
 
     def affine(self) -> tuple[tf.Tensor, tf.Tensor]:
         """The kernel and bias of the dense layer that does the same."""

@@ -1,4 +1,4 @@
-"""What a row's nearest stored rows say about it."""
+"""Features from a row's nearest stored rows."""
 
 from typing import Any
 

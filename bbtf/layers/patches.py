@@ -9,8 +9,8 @@ import tf_keras
 
 from bbtf.layers.base import Layer
 
-CELLS = 2**21
-"""Codes computed at a time. So few stay in the processor's cache between the passes over them."""
+PIECE_CODES = 2**21
+"""Codes computed at a time. This many fit in the processor's cache, which makes the passes over them quick."""
 
 
 class Contrast(Layer):
@@ -72,25 +72,26 @@ class PatchPool(Layer):
         if self._traced is None:  # only a graph runs the pieces side by side
             spec = tf.TensorSpec([None, *self._image], images.dtype)
             graph = tf.function(self._pool, autograph=False).get_concrete_function(spec)
-            self._traced = graph.__call__  # as a method, which stays out of an export
+            self._traced = graph.__call__  # Keras would track and export the function itself, but not a method.
         return self._traced(images)
 
     def _pool(self, images: tf.Tensor) -> tf.Tensor:
-        few, width = max(1, CELLS // (self._regions.shape[1] * self._units)), self.grid**2 * self._units
-        count = tf.maximum((tf.shape(images)[0] + few - 1) // few, 1)
+        per_piece, width = max(1, PIECE_CODES // (self._regions.shape[1] * self._units)), self.grid**2 * self._units
+        count = tf.maximum((tf.shape(images)[0] + per_piece - 1) // per_piece, 1)
 
         def body(i: tf.Tensor, done: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
-            return i + 1, done.write(i, tf.reshape(self._pool_few(images[i * few : (i + 1) * few]), [-1, width]))
+            pooled = self._pool_piece(images[i * per_piece : (i + 1) * per_piece])
+            return i + 1, done.write(i, tf.reshape(pooled, [-1, width]))
 
         empty = tf.TensorArray(images.dtype, count, infer_shape=False, element_shape=[None, width])
         return tf.while_loop(lambda i, _: i < count, body, (0, empty), parallel_iterations=4)[1].concat()
 
-    def _pool_few(self, images: tf.Tensor) -> tf.Tensor:
+    def _pool_piece(self, images: tf.Tensor) -> tf.Tensor:
         window, strides, count = [1, self.size, self.size, 1], [1, self.stride, self.stride, 1], self._regions.shape[1]
         patches = tf.reshape(
             tf.image.extract_patches(images, window, strides, [1] * 4, "VALID"), [-1, count, self._width]
         )
-        total, band = tf.zeros([]), max(1, CELLS // self._units)
+        total, band = tf.zeros([]), max(1, PIECE_CODES // self._units)
         for start in range(0, count, band):
             regions = self._regions[:, start : start + band]
             with tf.control_dependencies([total]):  # one band of a large image at a time

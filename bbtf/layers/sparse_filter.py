@@ -61,10 +61,11 @@ class SparseFilter(Layer):
 
     def call(self, x: tf.Tensor, training: bool | None = None) -> tf.Tensor:
         squares = self.squares(x)
-        features = self.learn(squares) if training and self.trainable else self.normalize(squares, self.mean_square)
+        learning = training and self.trainable
+        features = self._training_features(squares) if learning else self.normalize(squares, self.mean_square)
         return tf.concat([features, tf.math.l2_normalize(x, axis=1)], axis=1) if self.keep_input else features
 
-    def learn(self, squares: tf.Tensor) -> tf.Tensor:
+    def _training_features(self, squares: tf.Tensor) -> tf.Tensor:
         mean_square = column_sums(squares) / row_count(squares)
         self.mean_square.assign(0.9 * self.mean_square + 0.1 * mean_square)
         features = self.normalize(squares, mean_square)

@@ -8,9 +8,9 @@ from bbtf.errors import InputError
 from bbtf.models.linear import Majority
 from bbtf.training import Context, Fitted, Predictor, Problem, budget, trees
 
-CLASSES = 50
+MAX_CLASSES = 50
 """Each round grows a tree for each class, so time and size set a limit."""
-ABSENT = -30.0
+ABSENT_LOGIT = -30.0
 """The logit of a class that has no row."""
 
 
@@ -27,8 +27,8 @@ class Boosting(Predictor):
 
     def fit(self, data: Problem, context: Context) -> Fitted:
         rows, present = len(data.y), np.unique(data.y)
-        if len(present) > CLASSES:
-            raise InputError(f"boosting takes up to {CLASSES} classes, and there are {len(present)}: try forest")
+        if len(present) > MAX_CLASSES:
+            raise InputError(f"boosting takes up to {MAX_CLASSES} classes, and there are {len(present)}: try forest")
         if len(present) < 2:
             return Majority().fit(data, context)
         rounds = self.rounds or (200 if len(present) == 2 else 60)
@@ -45,12 +45,12 @@ class Boosting(Predictor):
             random_state=context.seed,
         ).fit(data.x, data.y, monitor=lambda *_: next(allowed, None) is None)
         # A round has a tree for each class; for two classes, only for the second.
-        units = np.eye(data.classes)[present[-model.estimators_.shape[1] :]]
+        one_hot = np.eye(data.classes)[present[-model.estimators_.shape[1] :]]
         grown = [estimator.tree_ for estimator in model.estimators_.ravel()]
-        values = [rate * tree.value[:, 0] * units[index % len(units)] for index, tree in enumerate(grown)]
-        # What the trees leave unexplained of one row's logits is the starting value. It joins the first tree.
+        values = [rate * tree.value[:, 0] * one_hot[index % len(one_hot)] for index, tree in enumerate(grown)]
+        # The initial logits are a row's logits less the trees' sum. They are added to the first tree's leaves.
         row = data.x[:1]
-        summed = sum(own[tree.apply(row)[0]] for tree, own in zip(grown, values, strict=True))
-        values[0] += np.ravel(model.decision_function(row)) @ units - summed
-        values[0] += ABSENT * ~np.isin(np.arange(data.classes), present)
+        summed = sum(leaves[tree.apply(row)[0]] for tree, leaves in zip(grown, values, strict=True))
+        values[0] += np.ravel(model.decision_function(row)) @ one_hot - summed
+        values[0] += ABSENT_LOGIT * ~np.isin(np.arange(data.classes), present)
         return trees.as_layer(grown, values, data.width, softmax=True)

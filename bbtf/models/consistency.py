@@ -31,7 +31,7 @@ class ConsistencyNetwork(Network):
         # The moves' unit is a weight, so that folds with different units share one compiled step.
         self.unit = self.add_weight("unit", shape=(), initializer="ones", trainable=False)
 
-    def moved(self, batch: Batch, step: tf.Tensor) -> tf.Tensor:
+    def perturbed(self, batch: Batch, step: tf.Tensor) -> tf.Tensor:
         return batch.noise.jitter(batch.x, self.unit * self.noise)
 
     def targets(self, pool: Batch, step: tf.Tensor) -> tuple[Batch, tf.Tensor]:
@@ -43,16 +43,16 @@ class ConsistencyNetwork(Network):
 
     def objective(self, labeled: Batch, pool: Batch, step: tf.Tensor) -> tf.Tensor:
         pool, clean = self.targets(pool, step)
-        moved = self.moved(pool, step)
+        perturbed = self.perturbed(pool, step)
         if self.push:
             with tf.GradientTape(watch_accessed_variables=False) as tape:
-                tape.watch(moved)
-                gap = pool.cross_entropy(self.logits(moved), clean)
-            worst = tf.math.l2_normalize(tape.gradient(gap, moved), -1, epsilon=1e-30)
-            moved += self.unit * self.push * tf.stop_gradient(worst)
-        logits = self.logits(moved, pool.noise)
+                tape.watch(perturbed)
+                divergence = pool.cross_entropy(self.logits(perturbed), clean)
+            adversarial = tf.math.l2_normalize(tape.gradient(divergence, perturbed), -1, epsilon=1e-30)
+            perturbed += self.unit * self.push * tf.stop_gradient(adversarial)
+        logits = self.logits(perturbed, pool.noise)
         unsupervised = pool.cross_entropy(logits, clean) + self.entropy * pool.entropy(logits)
-        supervised = labeled.cross_entropy(self.logits(self.moved(labeled, step), labeled.noise))
+        supervised = labeled.cross_entropy(self.logits(self.perturbed(labeled, step), labeled.noise))
         return supervised + self.pool_weight(step) * unsupervised
 
 

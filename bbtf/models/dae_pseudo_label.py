@@ -36,5 +36,6 @@ class DaePseudoLabel(PseudoLabel):
         return network
 
     def trained(self, data: Problem, context: Context) -> PseudoLabelNetwork:
-        self.pretrained(data, context.share(0.4))  # here, since `network` is called inside the strategy's scope
+        # Pre-train now: `network` is called inside the strategy's scope, where another network can't be trained.
+        self.pretrained(data, context.share(0.4))
         return super().trained(data, context)

@@ -15,7 +15,7 @@ class EntropyNetwork(PseudoLabelNetwork):
     def pool_loss(self, pool: Batch, step: tf.Tensor) -> tf.Tensor:
         logits = self.noisy_logits(pool)
         log_p = tf.nn.log_softmax(logits)
-        self.hold_floor(tf.one_hot(tf.argmax(logits, axis=1), self.classes), logits, pool, step)
+        self.update_lift(tf.one_hot(tf.argmax(logits, axis=1), self.classes), logits, pool, step)
         return -pool.mean(self.confident(logits) * tf.exp(log_p) * (log_p + self.lift))
 
 

@@ -14,7 +14,7 @@ WATCHED_ROWS = 2000
 
 
 class LabelHistory:
-    """Notes `pseudo_labels` for the report: at each look, the classes of the rows that pass `threshold`."""
+    """Notes `pseudo_labels` for the report: at each call of `add`, the classes of the rows that pass `threshold`."""
 
     def __init__(self, context: Context, threshold: float = 0.0) -> None:
         self.context, self.threshold = context, threshold

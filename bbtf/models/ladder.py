@@ -91,7 +91,7 @@ class LadderNetwork(Method):
             loss += self.denoising[min(level, len(self.denoising) - 1)] * error
         return tf.where(usable, loss, 0.0)
 
-    def plain(self) -> tuple[layers.Mlp, layers.Head]:
+    def as_layers(self) -> tuple[layers.Mlp, layers.Head]:
         """The clean encoder as ordinary layers, with the statistics folded into their weights."""
         body = layers.Mlp(self.hidden)
         width = body(tf.zeros((1, self.rungs[0].kernel.shape[0]))).shape[-1]
@@ -123,4 +123,4 @@ class Ladder(Predictor, Schedule):
             options = self.model_dump(include={"hidden_noise", "denoising"})
             return LadderNetwork(self.hidden, data.classes, noise=noise, seed=context.seed, **options)
 
-        return train(build, self, context, x=data.x, y=data.y, pool=pool).plain()
+        return train(build, self, context, x=data.x, y=data.y, pool=pool).as_layers()

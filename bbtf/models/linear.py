@@ -12,11 +12,11 @@ from bbtf.features.pca import principal_axes
 from bbtf.layers import Head
 from bbtf.training import Context, Fitted, Predictor, Problem, budget, lbfgs
 
-PATH = (0.01, 0.1, 0.3, 1, 3, 10, 30, 100, 1000, 10_000)
+C_GRID = (0.01, 0.1, 0.3, 1, 3, 10, 30, 100, 1000, 10_000)
 MANY_ROWS = 5000
-"""From here on, one held-out fold is enough to choose the penalty."""
+"""From this many rows, one held-out fold is enough to choose the penalty."""
 MANY_CELLS = 2**22
-"""From here on, finding the rows' strong axes costs less than the iterations that it saves."""
+"""From this many values, finding the rows' principal axes costs less than the iterations that it saves."""
 CURVATURE = 0.5
 """About the mean second derivative of a row's loss by its scores."""
 
@@ -76,7 +76,7 @@ class Linear(Predictor):
         folds = [(train, held[np.isin(data.y[held], data.y[train])]) for train, held in folds]
         weights = [np.zeros((x.shape[1], data.classes), np.float32)] * max(len(folds), 1)
         best_c, best, start = self.c or 10.0, None, weights[0]
-        for c in ([self.c] if self.c else PATH) if folds else []:
+        for c in ([self.c] if self.c else C_GRID) if folds else []:
             weights = [solve(train, c, w, search) for (train, _), w in zip(folds, weights, strict=True)]
             scores = np.concatenate([x[held] @ w for (_, held), w in zip(folds, weights, strict=True)])
             trial = calibrate(scores[None], np.concatenate([data.y[held] for _, held in folds]), self.typical_scale)
@@ -104,9 +104,9 @@ class Linear(Predictor):
 
         def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
             w = axes.scaled(point, scales)
-            slopes = np.zeros_like(one_hot)  # the other rows are masked, since a copy of `x` may not fit in memory
-            loss, slopes[rows] = self.loss((x @ w)[rows], one_hot[rows])
-            return loss + float(np.sum(penalty * w * w)) / 2, axes.scaled((slopes.T @ x).T + penalty * w, scales)
+            gradient = np.zeros_like(one_hot)  # the other rows are masked, since a copy of `x` may not fit in memory
+            loss, gradient[rows] = self.loss((x @ w)[rows], one_hot[rows])
+            return loss + float(np.sum(penalty * w * w)) / 2, axes.scaled((gradient.T @ x).T + penalty * w, scales)
 
         iterations = budget.rounds(context, self.iterations)
         found = lbfgs.minimize(objective, axes.scaled(start, 1 / scales), iterations, tolerance=1e-5)

@@ -15,9 +15,9 @@ from bbtf.models.network import Mlp, Network
 from bbtf.training import POOL_ROWS, Batch, Context, Problem, apply, train
 
 Link = Literal["softmax", "sigmoid"]
-LOOKS = 20
+HISTORY_POINTS = 20
 """How often in a run the pseudo-labels are noted."""
-MEMORY = 0.95
+MOMENTUM = 0.95
 """The weight of the past in the running average of the classes' shares."""
 LIFT_RATE = 0.1
 """How fast a class's logit is lifted, for a shortfall of its whole share."""
@@ -81,19 +81,19 @@ class PseudoLabelNetwork(Network):
         """A column with 1 for each row that passes the threshold, and 0 for the others."""
         return tf.cast(tf.reduce_max(tf.nn.softmax(logits), axis=1, keepdims=True) >= self.threshold, tf.float32)
 
-    def hold_floor(self, labels: tf.Tensor, logits: tf.Tensor, pool: Batch, step: tf.Tensor) -> None:
-        """Estimates the classes' shares until the ramp starts. After that, `lift` grows for those that fall short."""
+    def update_lift(self, labels: tf.Tensor, logits: tf.Tensor, pool: Batch, step: tf.Tensor) -> None:
+        """Tracks the classes' shares until the ramp starts. Then it raises the logits of those that fall short."""
         if self.floor:
             first, early = self.first_shares, step <= self.ramp_start
             shares = column_sums(tf.where(early, tf.nn.softmax(tf.stop_gradient(logits)), labels)) / pool.size
             shortfall = (self.floor * first * tf.reduce_sum(shares) - shares) / (first + 1 / pool.size)
             self.lift.assign(tf.where(early, 0.0, tf.nn.relu(self.lift + LIFT_RATE * shortfall)))
-            first.assign(tf.where(early, MEMORY * first + (1 - MEMORY) * shares, first))
+            first.assign(tf.where(early, MOMENTUM * first + (1 - MOMENTUM) * shares, first))
 
     def pool_loss(self, pool: Batch, step: tf.Tensor) -> tf.Tensor:
         logits = tf.stop_gradient(self.logits(pool.x))
         labels = tf.one_hot(tf.argmax(logits + self.lift, axis=1), self.classes)
-        self.hold_floor(labels, logits, pool, step)
+        self.update_lift(labels, logits, pool, step)
         return self.class_loss(pool, labels * self.confident(logits))
 
     def objective(self, labeled: Batch, pool: Batch, step: tf.Tensor) -> tf.Tensor:
@@ -140,7 +140,7 @@ class PseudoLabel(Mlp):
         def watch(network: PseudoLabelNetwork, step: int) -> None:
             history.add(step, apply(network, pool[:WATCHED_ROWS]))
 
-        build, every = partial(self.network, data, context, pool), min(max(self.steps // LOOKS, 1), 1000)
+        build, every = partial(self.network, data, context, pool), min(max(self.steps // HISTORY_POINTS, 1), 1000)
         network = train(build, self, context, x=data.x, y=data.y, pool=pool, watch=watch, every=every)
         history.warn_if_unused()
         return network

@@ -52,8 +52,8 @@ class SupervisedAutoencoder(Network):
         rows = labeled.joined(pool)
         code = self.body(rows.x, noise=rows.noise)
         error = rows.mean(tf.reduce_mean(tf.square(self.columns(self.decoder(code)) - rows.x), axis=1))
-        mistakes = labeled.cross_entropy(self.head.logits(code[: tf.shape(labeled.x)[0]]))
-        return self.class_weight * mistakes + self.reconstruction_weight * error
+        cross_entropy_loss = labeled.cross_entropy(self.head.logits(code[: tf.shape(labeled.x)[0]]))
+        return self.class_weight * cross_entropy_loss + self.reconstruction_weight * error
 
 
 class Sae(Mlp):

@@ -27,11 +27,11 @@ class Student(PseudoLabelNetwork):
         return self.class_loss(replace(pool, x=pool.x[:, : -self.classes]), pool.x[:, -self.classes :])
 
 
-def labels_with_floor(probabilities: np.ndarray, least: np.ndarray) -> np.ndarray:
-    """The likeliest classes, except that a class with under `least` rows takes its likeliest ones."""
+def labels_with_floor(probabilities: np.ndarray, minimum: np.ndarray) -> np.ndarray:
+    """The likeliest classes, except that a class with under `minimum` rows takes its likeliest ones."""
     labels = probabilities.argmax(1)
-    for short in np.flatnonzero(np.bincount(labels, minlength=len(least)) < least):
-        labels[np.argsort(-probabilities[:, short])[: least[short]]] = short
+    for short in np.flatnonzero(np.bincount(labels, minlength=len(minimum)) < minimum):
+        labels[np.argsort(-probabilities[:, short])[: minimum[short]]] = short
     return labels
 
 
@@ -60,12 +60,12 @@ class SelfTraining(PseudoLabel):
     def networks(self, data: Problem, context: Context) -> Iterator[PseudoLabelNetwork]:
         """Each round's network, starting with the one that has seen the labeled rows alone."""
         pool, history = data.pool.sample(POOL_ROWS), LabelHistory(context, self.threshold)
-        targets, alike = np.zeros((len(pool), data.classes), np.float32), object()
+        targets, kind_of_rounds = np.zeros((len(pool), data.classes), np.float32), object()
         for round_ in range(self.rounds + 1):
-            own = context.within(f"round {round_}").reseeded(round_).share(1 / (self.rounds + 1 - round_))
-            taught = np.hstack([pool, self.weight(round_, len(pool), len(data.y)) * targets])
-            build = partial(self.network, data, own, pool)
-            network = train(build, self, own, x=data.x, y=data.y, pool=taught, kind=alike)
+            round_context = context.within(f"round {round_}").reseeded(round_).share(1 / (self.rounds + 1 - round_))
+            with_targets = np.hstack([pool, self.weight(round_, len(pool), len(data.y)) * targets])
+            build = partial(self.network, data, round_context, pool)
+            network = train(build, self, round_context, x=data.x, y=data.y, pool=with_targets, kind=kind_of_rounds)
             yield network
             probabilities = apply(network, pool)
             passed = history.add((round_ + 1) * self.steps, probabilities)
@@ -73,8 +73,8 @@ class SelfTraining(PseudoLabel):
             if not passed.any() or (ramped and history.records[-1]["flip_rate"] < self.settled):
                 break
             if round_ == 0:
-                least = (self.floor * probabilities.sum(0)).astype(int)
-            labels = labels_with_floor(probabilities, least)
+                minimum = (self.floor * probabilities.sum(0)).astype(int)
+            labels = labels_with_floor(probabilities, minimum)
             targets = np.eye(data.classes, dtype=np.float32)[labels] * passed[:, None]
         history.warn_if_unused()
 

@@ -21,9 +21,12 @@ from bbtf.training import Batch, Chain, Context, Fitted, Problem, apply, ridge, 
 from bbtf.training.packing import fingerprint
 
 TEMPERATURE, POOL_WEIGHT = 0.5, 2.0
+"""The temperature that sharpens the network's own targets, and the weight of the pool's loss."""
 TEACHER_ROWS = 4000
-WEAK = 0.75
-"""Where a kernel model leaves more of the labels' variance than this, a network on its own can end with one class."""
+"""Labeled rows that the teacher is fitted to, at most."""
+WEAK_ERROR = 0.75
+"""A teacher is weak if kernel ridge leaves more than this share of the labels' variance unexplained. The network then
+keeps to the teacher's targets, because on its own it can collapse to one class."""
 
 
 class TaughtNetwork(ConsistencyNetwork):
@@ -53,15 +56,15 @@ class TaughtNetwork(ConsistencyNetwork):
         )
 
     def targets(self, pool: Batch, step: tf.Tensor) -> tuple[Batch, tf.Tensor]:
-        x, taught = pool.x[:, : self.width], pool.x[:, self.width :]
+        x, guessed = pool.x[:, : self.width], pool.x[:, self.width :]
         share = tf.maximum(1 - (step + 1) / tf.maximum(self.fade, 1), self.floor)
-        return replace(pool, x=x), share * taught + (1 - share) * tf.nn.softmax(self.logits(x) / TEMPERATURE)
+        return replace(pool, x=x), share * guessed + (1 - share) * tf.nn.softmax(self.logits(x) / TEMPERATURE)
 
     def pool_weight(self, step: tf.Tensor) -> tf.Tensor:
         return POOL_WEIGHT * super().pool_weight(step)
 
-    def moved(self, batch: Batch, step: tf.Tensor) -> tf.Tensor:
-        x = super().moved(batch, step)
+    def perturbed(self, batch: Batch, step: tf.Tensor) -> tf.Tensor:
+        x = super().perturbed(batch, step)
         if not self.count:
             return x
         mixture = Noise(tf.bitcast(step, tf.int32)[None]).normal(self.count) / self.count**0.5
@@ -79,9 +82,9 @@ class Guidance:
 
 
 class Taught(Consistency):
-    """A consistency network with a start and with moves that come from the pool's neighbor graph. Put it after `pca`.
+    """A consistency network that starts from a teacher's guesses and learns its own augmentation. Put it after `pca`.
 
-    Its teacher is kernel ridge regression, on the graph's clusters too if that helps.
+    The teacher is kernel ridge regression, on a spectral embedding of the pool's neighbor graph too if that helps.
     """
 
     not_compiled = Consistency.not_compiled | {"steps", "fade", "floor", "metric", "warp_length", "needs_metric"}
@@ -90,20 +93,20 @@ class Taught(Consistency):
     fade: float = Field(0.3, ge=0, le=1)
     """The share of the steps over which the network's own answers replace the teacher's."""
     floor: float = Field(0.0, ge=0, le=1)
-    """The teacher's part in the targets after that. At 1 the network copies it; so does 0 with a weak teacher."""
+    """The teacher's share of the targets after that. At 1 the network copies it. With a weak teacher, 0 acts as 1."""
     warps: NonNegativeInt = WARPS
-    """Kinds of move that are learned from pairs of neighbors."""
+    """How many warps are learned: linear maps that move a row toward its neighbors, as data augmentation."""
     warp_length: NonNegativeFloat = 0.7
     """Their length, in distances to the fifth neighbor."""
     metric: Literal["always", "helpful"] = "helpful"
     """When to apply `learned-metric` first. It is a part of this step, since warps are best learned without it."""
     needs_metric: bool = False
-    """Decline the job where the metric isn't helpful: there clusters are classes, and a free network does better."""
+    """Decline the job where the metric is skipped. A network that can leave its teacher does better on such data."""
     rows: int = Field(GRAPH_ROWS, ge=2)
-    """The sample of the pool."""
+    """Pool rows to train on, at most."""
 
     def guidance(self, data: Problem, context: Context) -> Guidance:
-        """Networks on the same rows share it."""
+        """The metric and the teacher's guesses, computed once for all networks on the same rows."""
         key = (Guidance, self.metric, self.rows, self.sign_blind, fingerprint(data.x, data.y))
         return data.pool.once(key, lambda: self._guidance(data, context))
 
@@ -116,15 +119,15 @@ class Taught(Consistency):
             return found[0].get_weights()[0] if found else np.zeros(0)
 
         def guesses() -> np.ndarray:
-            few = np.sort(np.random.default_rng(0).permutation(len(data.y))[:TEACHER_ROWS])
-            teacher = Teacher(data.subset(few), "sign-blind" if sign_blind else "rbf", self.rows, context)
-            return teacher.guesses(data.through(*metric).subset(few))
+            sample = np.sort(np.random.default_rng(0).permutation(len(data.y))[:TEACHER_ROWS])
+            teacher = Teacher(data.subset(sample), "sign-blind" if sign_blind else "rbf", self.rows, context)
+            return teacher.guesses(data.through(*metric).subset(sample))
 
         learned = context.checkpointed(("metric", *key), matrix)
         metric = layers_of(learned, data.pool.sample(self.rows)) if learned.size else ()
         return Guidance(metric, sign_blind, context.checkpointed(("guesses", *key), guesses))
 
-    def moves(self, data: Problem, guidance: Guidance, pool: np.ndarray, context: Context) -> np.ndarray:
+    def unit_warps(self, data: Problem, guidance: Guidance, pool: np.ndarray, context: Context) -> np.ndarray:
         """The warps as they act after the metric, each moving rows by 1 on average."""
         graph = Graph.of(data.pool, self.rows, guidance.sign_blind, context)
         warps = np.zeros((data.width, self.warps, data.width), np.float32)  # columns outside the graph don't move
@@ -141,14 +144,15 @@ class Taught(Consistency):
         return self.learn(data, guidance, context)
 
     def learn(self, data: Problem, guidance: Guidance, context: Context) -> Chain:
-        """From any teacher's guesses for the pool's first `rows`."""
+        """Trains the network. `guidance` may come from any teacher, and has guesses for the pool's first `rows`."""
         stretched = data.through(*guidance.metric)
         pool = stretched.pool.sample(self.rows)
         distance = neighbor_distance(pool, guidance.sign_blind)
         warps = None
         if self.warps and len(pool) > 1:
-            warps = self.warp_length * distance * self.moves(data, guidance, pool, context)
-        weak = not self.floor and ridge.trial(data).error > WEAK * ridge.targets(data.y, data.classes).var(0).sum()
+            warps = self.warp_length * distance * self.unit_warps(data, guidance, pool, context)
+        variance = ridge.targets(data.y, data.classes).var(0).sum()
+        weak = not self.floor and ridge.trial(data).error > WEAK_ERROR * variance
         floor = 1.0 if weak else self.floor
         context.note(sign_blind=guidance.sign_blind, distance=distance, metric=bool(guidance.metric), floor=floor)
         if held := context.held:

@@ -15,7 +15,7 @@ from bbtf.models.network import Mlp, Network
 from bbtf.training import Context, Fitted, Problem, apply, train
 
 
-def filled(layer: tf_keras.layers.Layer, width: int, parts: list[list[np.ndarray]]) -> tf_keras.layers.Layer:
+def with_weights(layer: tf_keras.layers.Layer, width: int, parts: list[list[np.ndarray]]) -> tf_keras.layers.Layer:
     """The layer, built for rows of this width, with the weights of each of its parts in turn."""
     layer(np.zeros((1, width), np.float32))
     layer.set_weights([weight for part in parts for weight in part])
@@ -45,7 +45,7 @@ class HorizontalVoting(Maxout):
         bodies: deque[list[np.ndarray]] = deque(maxlen=self.snapshots)
         heads: deque[list[np.ndarray]] = deque(maxlen=self.snapshots)
 
-        def keep(network: Network, step: int) -> None:
+        def snapshot(network: Network, step: int) -> None:
             bodies.append(network.body.get_weights())
             heads.append(network.head.get_weights())
 
@@ -53,11 +53,11 @@ class HorizontalVoting(Maxout):
             return Network(self.body(context.seed), data.classes)
 
         every = max(int(self.window * self.steps / self.snapshots), 1)
-        train(build, self, context, x=data.x, y=data.y, watch=keep, every=every)
+        train(build, self, context, x=data.x, y=data.y, watch=snapshot, every=every)
         widths = [self.hidden[-1]] * len(heads)
         return (
-            filled(Snapshots(len(bodies), self.hidden, activation=self.activation), data.width, list(bodies)),
-            filled(Votes(widths, data.classes, average=average), sum(widths), list(heads)),
+            with_weights(Snapshots(len(bodies), self.hidden, activation=self.activation), data.width, list(bodies)),
+            with_weights(Votes(widths, data.classes, average=average), sum(widths), list(heads)),
         )
 
     def fit(self, data: Problem, context: Context) -> Fitted:
@@ -77,10 +77,10 @@ class VerticalVoting(Maxout):
 
     def fit(self, data: Problem, context: Context) -> Fitted:
         body = self.trained(data, context.share(0.6)).body
-        levels = filled(AllLevels(self.hidden, activation=self.activation), data.width, [body.get_weights()])
+        levels = with_weights(AllLevels(self.hidden, activation=self.activation), data.width, [body.get_weights()])
         widths, heads = [data.width, *self.hidden], []
         for index, x in enumerate(np.split(apply(levels, data.x), np.cumsum(widths)[:-1], axis=1)):
             level_context = context.within(f"level {index}").share(1 / (len(widths) - index))
             (head,) = replace(data, x=x).fit(Logistic(), level_context)
             heads.append(head.get_weights())
-        return levels, filled(Votes(widths, data.classes), sum(widths), heads)
+        return levels, with_weights(Votes(widths, data.classes), sum(widths), heads)

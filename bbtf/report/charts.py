@@ -25,26 +25,26 @@ class Series:
 
 def chart(series: Sequence[Series], x_name: str = "", y_name: str = "") -> dict[str, Any] | None:
     """With no names, the axes have no scale either."""
-    points = [np.array([point for point in one.points if point[1] is not None], float).reshape(-1, 2) for one in series]
+    points = [np.array([xy for xy in line.points if xy[1] is not None], float).reshape(-1, 2) for line in series]
     if not sum(map(len, points)):
         return None
     x_ticks, y_ticks = (_ticks(values.min(), values.max()) for values in np.concatenate(points).T)
 
-    def across(x: float) -> float:
+    def pixel_x(x: float) -> float:
         return round(float(np.interp(x, x_ticks[[0, -1]], [LEFT, WIDTH - RIGHT])), 1)
 
-    def up(y: float) -> float:
+    def pixel_y(y: float) -> float:
         return round(float(np.interp(y, y_ticks[[0, -1]], [HEIGHT - BOTTOM, TOP])), 1)
 
     return {
         "box": {"width": WIDTH, "height": HEIGHT, "left": LEFT, "right": WIDTH - RIGHT, "bottom": HEIGHT - BOTTOM},
         "x_name": x_name,
         "y_name": y_name,
-        "x_ticks": [(across(x), f"{x:g}") for x in x_ticks if x_name],
-        "y_ticks": [(up(y), f"{y:g}") for y in y_ticks if y_name],
+        "x_ticks": [(pixel_x(x), f"{x:g}") for x in x_ticks if x_name],
+        "y_ticks": [(pixel_y(y), f"{y:g}") for y in y_ticks if y_name],
         "series": [
-            {"color": one.color, "style": one.style, "points": [(across(x), up(y)) for x, y in own]}
-            for one, own in zip(series, points, strict=True)
+            {"color": line.color, "style": line.style, "points": [(pixel_x(x), pixel_y(y)) for x, y in line_points]}
+            for line, line_points in zip(series, points, strict=True)
         ],
     }
 

@@ -18,12 +18,12 @@ from bbtf.training.packing import fingerprint, pack, to_json, unpack
 Notes = dict[str, dict[str, Any]]
 Stage = tuple[tuple[Layer, ...], Notes]
 
-WORTH_SAVING = 0.05
-"""Seconds that a step must have taken."""
+MIN_SECONDS = 0.05
+"""A quicker step isn't saved, since fitting it again costs next to nothing."""
 
 
 class Checkpoints:
-    """Files named by a fingerprint of all that went into them. Each appears by rename, whole."""
+    """Files named by a fingerprint of their inputs. Each is written and then renamed, so none is ever half there."""
 
     interval = 2.0
     """Seconds between the checkpoints of a network in training."""
@@ -37,17 +37,18 @@ class Checkpoints:
         path = self.folder / f"{key}.npz"
         return unpack(path.read_bytes()) if path.exists() else None
 
-    def save(self, key: str, facts: Any, arrays: Iterable[np.ndarray]) -> None:
+    def save(self, key: str, metadata: Any, arrays: Iterable[np.ndarray]) -> None:
         draft = self.folder / f"{key}.{threading.get_ident()}.draft"
         with draft.open("wb") as file:
-            file.write(pack(facts, arrays))
+            file.write(pack(metadata, arrays))
             file.flush()
             os.fsync(file.fileno())
         draft.replace(self.folder / f"{key}.npz")
 
     def content(self, layer: Layer) -> str:
+        """A fingerprint of the layer's class, config and weights."""
         if layer not in self._content:
-            config = to_json(_nameless(tf_keras.saving.serialize_keras_object(layer)["config"]))
+            config = to_json(_without_names(tf_keras.saving.serialize_keras_object(layer)["config"]))
             self._content[layer] = fingerprint(type(layer), config, *layer.get_weights())
         return self._content[layer]
 
@@ -61,17 +62,18 @@ class Checkpoints:
             (configs, contents, notes), arrays = stored
             layers = tuple(tf_keras.saving.deserialize_keras_object(config, safe_mode=True) for config in configs)
             if sum(len(layer.weights) for layer in layers) < len(arrays):
-                tf.function(build, autograph=False).get_concrete_function()  # not run: the weights aren't right yet
+                # Tracing creates the weights without running the layers, whose values aren't loaded yet.
+                tf.function(build, autograph=False).get_concrete_function()
             weights = iter(arrays)
             for layer in layers:
                 layer.set_weights([next(weights) for _ in layer.weights])
-            # Later steps' keys hold these, and a restored layer's config may be spelled another way.
+            # Later steps' keys include these fingerprints, and a restored layer's config could give different ones.
             self._content.update(zip(layers, contents, strict=True))
         else:
-            watch = Clock()
+            clock = Clock()
             layers, notes = fit()
             build()
-            if watch.elapsed() > WORTH_SAVING:
+            if clock.elapsed() > MIN_SECONDS:
                 configs = [tf_keras.saving.serialize_keras_object(layer) for layer in layers]
                 self.save(
                     key,
@@ -82,8 +84,10 @@ class Checkpoints:
         return tuple(self._by_content.setdefault(self.content(layer), layer) for layer in layers), notes
 
 
-def _nameless(config: Any) -> Any:
+def _without_names(config: Any) -> Any:
     """Keras numbers the layers' names in the order of their making, which differs from run to run."""
     if isinstance(config, dict):
-        return {key: _nameless(value) for key, value in config.items() if key != "name" or "trainable" not in config}
-    return [_nameless(value) for value in config] if isinstance(config, list | tuple) else config
+        return {
+            key: _without_names(value) for key, value in config.items() if key != "name" or "trainable" not in config
+        }
+    return [_without_names(value) for value in config] if isinstance(config, list | tuple) else config

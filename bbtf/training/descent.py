@@ -13,6 +13,7 @@ from bbtf.training.method import Batch, Method
 from bbtf.training.schedule import Position, Schedule
 
 PADDED_ROWS = 20_000
+"""Larger arrays aren't padded, since that copies them."""
 
 
 @dataclass(frozen=True)
@@ -28,21 +29,22 @@ class Descent:
     pool: np.ndarray
 
     def built(self, method: Method) -> Method:
-        """A pool row may have more columns than the method takes, as when it ends with its targets."""
+        """Builds the method's weights on one row. A pool row is cut to width, since it may end with its targets."""
         method(tf.constant(self.x[:1] if len(self.x) else self.pool[:1, : self.x.shape[1]]))
         return method
 
     @property
     def sizes(self) -> tuple[int, int]:
+        """The labeled rows and the pool rows in a batch."""
         return min(self.schedule.batch, len(self.x)), min(self.schedule.pool_batch, len(self.pool))
 
     @property
     def spans(self) -> list[int]:
-        """The schedule's steps from one look at the network to the next."""
+        """The schedule's steps in runs of `every`. The loop reports and saves between them."""
         return [min(self.every, self.schedule.steps - done) for done in range(0, self.schedule.steps, self.every)]
 
     def padded(self, rows: np.ndarray) -> np.ndarray:
-        """Folds differ by a row or two, and XLA compiles for each shape. No batch takes the added rows."""
+        """Pads to a multiple of 256 rows, so that XLA compiles once for all folds. No batch takes the added rows."""
         return rows if len(rows) > PADDED_ROWS else np.resize(rows, (len(rows) + -len(rows) % 256, *rows.shape[1:]))
 
 
@@ -55,7 +57,7 @@ class Engine:
             optimizer = descent.schedule.make_optimizer(self._position)
             optimizer.build(method.trainable_variables)
         self.method, self.variables = method, [*method.weights, *optimizer.variables]
-        self._fresh = [variable.numpy() for variable in self.variables]
+        self._initial = [variable.numpy() for variable in self.variables]
         self._steps = compile_steps(
             method, optimizer, self._position, strategy, descent.sizes, descent.schedule.precision
         )
@@ -69,39 +71,39 @@ class Engine:
         `state` is the values of `variables` at step `start`; at step 0, the method's weights are enough. `counts` gives
         the updates to take over each span, if they aren't as many as its steps.
         """
-        for variable, value in zip(self.variables, state + self._fresh[len(state) :], strict=True):
+        for variable, value in zip(self.variables, state + self._initial[len(state) :], strict=True):
             variable.assign(value)
         total, every = descent.schedule.steps, descent.every
         tensors = tuple(tf.constant(descent.padded(rows)) for rows in (descent.x, descent.y, descent.pool))
         sides = zip((descent.x, descent.pool), descent.sizes, np.random.default_rng(descent.seed).spawn(2), strict=True)
-        plans = zip(*(_plan(len(rows), (every, size), rng) for rows, size, rng in sides), strict=True)
-        if counts:  # compiles, which mustn't be timed as steps
-            self._steps(tensors, *next(plans), tf.constant(0))
+        indices = zip(*(_batches(len(rows), (every, size), rng) for rows, size, rng in sides), strict=True)
+        if counts:  # Compile first, so that the steps' measured speed doesn't include that.
+            self._steps(tensors, *next(indices), tf.constant(0))
         self.updates = start
         for done, span in zip(range(0, total, every), descent.spans, strict=True):
             if done < start:
-                next(plans)
+                next(indices)
                 continue
             count = next(counts) if counts else span
             self._position.set(self.updates, done, span / count, total)
             calls = (min(every, count - taken) for taken in range(0, count, every))
-            loss = sum(float(self._steps(tensors, *next(plans), tf.constant(call))) for call in calls) / count
+            loss = sum(float(self._steps(tensors, *next(indices), tf.constant(call))) for call in calls) / count
             self.updates += count
             yield done + span, loss
             if not np.isfinite(loss):
                 return
 
 
-def _plan(rows: int, shape: tuple[int, int], rng: np.random.Generator) -> Iterator[tf.Tensor]:
+def _batches(rows: int, shape: tuple[int, int], rng: np.random.Generator) -> Iterator[tf.Tensor]:
     """Steps by batch by 2: each row's index and noise key. Epochs run into each other, so every batch is full."""
     order, needed = np.zeros(0, np.int64), shape[0] * shape[1]
     while True:
         if len(order) < needed:
             epochs = np.tile(np.arange(rows), (needed // rows + 1, 1))
             order = np.r_[order, rng.permuted(epochs, axis=1).ravel()]
-        plan = np.stack([order[:needed], rng.integers(2**31, size=needed)], axis=1)
+        index = np.stack([order[:needed], rng.integers(2**31, size=needed)], axis=1)
         order = order[needed:]
-        yield tf.constant(plan.reshape(*shape, 2), tf.int32)
+        yield tf.constant(index.reshape(*shape, 2), tf.int32)
 
 
 def compile_steps(
@@ -115,9 +117,9 @@ def compile_steps(
     """A function that takes `count` steps and returns the sum of their losses."""
     replicas, variables = strategy.num_replicas_in_sync, method.trainable_variables
 
-    def gradients(tensors: tuple, labeled: tf.Tensor, pool: tf.Tensor, step: tf.Tensor) -> tuple[tf.Tensor, list]:
-        def rows(table: tf.Tensor, plan: tf.Tensor) -> tf.Tensor:
-            return tf.gather(table, plan[:, 0]) if table.shape[0] else table
+    def differentiate(tensors: tuple, labeled: tf.Tensor, pool: tf.Tensor, step: tf.Tensor) -> tuple[tf.Tensor, list]:
+        def rows(table: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
+            return tf.gather(table, index[:, 0]) if table.shape[0] else table
 
         batches = (
             Batch(rows(tensors[0], labeled), rows(tensors[1], labeled), Noise(labeled[:, 1]), max(sizes[0], 1)),
@@ -128,21 +130,21 @@ def compile_steps(
         return loss, tape.gradient(loss, variables, unconnected_gradients=tf.UnconnectedGradients.ZERO)
 
     if replicas > 1 and not method.batch_statistics:
-        gradients = tf.function(gradients, jit_compile=True, autograph=False)
+        differentiate = tf.function(differentiate, jit_compile=True, autograph=False)
 
     def update(tensors: tuple, labeled: tf.Tensor, pool: tf.Tensor) -> tf.Tensor:
-        loss, slopes = gradients(tensors, labeled, pool, position.step(optimizer.iterations))
-        optimizer.apply_gradients(zip(slopes, variables, strict=True))
+        loss, gradients = differentiate(tensors, labeled, pool, position.step(optimizer.iterations))
+        optimizer.apply_gradients(zip(gradients, variables, strict=True))
         return loss
 
-    def spread(tensors: tuple, *plans: tf.Tensor) -> tf.Tensor:
-        shares = strategy.experimental_distribute_values_from_function(
-            lambda replica: [plan[replica.replica_id_in_sync_group :: replicas] for plan in plans]
+    def distributed_update(tensors: tuple, *indices: tf.Tensor) -> tf.Tensor:
+        shards = strategy.experimental_distribute_values_from_function(
+            lambda replica: [index[replica.replica_id_in_sync_group :: replicas] for index in indices]
         )
-        return strategy.reduce(tf.distribute.ReduceOp.SUM, strategy.run(update, (tensors, *shares)), axis=None)
+        return strategy.reduce(tf.distribute.ReduceOp.SUM, strategy.run(update, (tensors, *shards)), axis=None)
 
     if replicas > 1:
-        step = tf.function(spread, autograph=False)
+        step = tf.function(distributed_update, autograph=False)
         return lambda tensors, labeled, pool, count: sum(step(tensors, labeled[i], pool[i]) for i in range(count))
 
     @tf.function(jit_compile=True, autograph=False)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 MEMORY = 10
+"""The past steps from which the curvature is estimated."""
 
 
 def minimize(
@@ -46,14 +47,14 @@ def minimize(
 
 def _direction(gradient: np.ndarray, history: list[tuple[np.ndarray, np.ndarray, float]]) -> np.ndarray:
     """The two-loop recursion (Nocedal 1980)."""
-    direction, shares = -gradient, []
+    direction, alphas = -gradient, []
     if not history:
         return direction / np.float32(np.linalg.norm(gradient) + 1e-20)
     for move, change, curvature in reversed(history):
-        shares.append(_dot(move, direction) / curvature)
-        direction -= shares[-1] * change
+        alphas.append(_dot(move, direction) / curvature)
+        direction -= alphas[-1] * change
     direction *= history[-1][2] / max(_dot(history[-1][1], history[-1][1]), 1e-30)
-    for (move, change, curvature), share in zip(history, reversed(shares), strict=True):
+    for (move, change, curvature), share in zip(history, reversed(alphas), strict=True):
         direction += (share - _dot(change, direction) / curvature) * move
     return direction
 

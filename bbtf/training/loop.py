@@ -22,6 +22,7 @@ M = TypeVar("M", bound=Method)
 POOL_ROWS = 200_000
 """The sample of the pool that a network trains on."""
 CURVE_ROWS, CURVE_POINTS = 300, 20
+"""A learning curve is measured on at most this many rows, about this many times."""
 
 
 def train(
@@ -45,8 +46,8 @@ def train(
     Calls with the same `kind`, if it isn't None, promise that their methods differ in nothing but their weights. They
     share the compiled steps, which can take longer to make than to run.
     """
-    some = cast(np.ndarray, x if x is not None else pool)
-    x, pool = (some[:0] if rows is None else rows for rows in (x, pool))
+    given = cast(np.ndarray, x if x is not None else pool)
+    x, pool = (given[:0] if rows is None else rows for rows in (x, pool))
     labels = np.zeros(len(x), np.int32) if y is None else y.astype(np.int32)
     descent = Descent(schedule, context.seed, every, x, labels, pool)
     method = descent.built(build())
@@ -56,18 +57,15 @@ def train(
     if store:
         key = fingerprint(schedule, context.seed, x, labels, len(pool), pool[:64], *method.get_weights())
     record, state = (store and store.load(key)) or ({"steps": 0, "loss": [], "curve": []}, method.get_weights())
-    several = workers.several(strategy)
     counts = budget.paced(context, descent.spans, schedule.stretch) if limited else None
-    with (
-        workers.joined(method, descent, strategy, record["steps"], state, limited)
-        if several
-        else _engine(build, descent, context, kind) as engine,
-        context.progress(schedule.steps) as bar,
-    ):
+    if workers.is_multi_worker(strategy):
+        borrowed = workers.shared_engine(method, descent, strategy, record["steps"], state, limited)
+        counts = workers.broadcast_counts(strategy, counts) if counts else None
+    else:
+        borrowed = _engine(build, descent, context, kind)
+    with borrowed as engine, context.progress(schedule.steps) as bar:
         bar.update(record["steps"])
-        for done, loss in engine.run(
-            descent, record["steps"], state, workers.told(strategy, counts) if several and counts else counts
-        ):
+        for done, loss in engine.run(descent, record["steps"], state, counts):
             context.check()
             bar.set_postfix(loss=f"{loss:.4f}", refresh=False)
             bar.update(done - record["steps"])
@@ -79,11 +77,8 @@ def train(
             if watch:
                 watch(method, done)
             scores = {}
-            if (
-                context.held
-                and x is context.held.train_x
-                and done * CURVE_POINTS >= len(record["curve"]) * schedule.steps
-            ):
+            point_due = done * CURVE_POINTS >= len(record["curve"]) * schedule.steps
+            if point_due and context.held and x is context.held.train_x:
                 scores = _scores(method, context, x, labels)
                 record["curve"].append({"epoch": engine.updates * min(schedule.batch, len(x)) / len(x), **scores})
             context.log(done, loss=loss, **scores)
@@ -98,6 +93,7 @@ def train(
 
 @contextmanager
 def _engine(build: Callable[[], Method], descent: Descent, context: Context, kind: Hashable) -> Iterator[Engine]:
+    """Borrows an idle engine that was compiled for this kind of network, or makes one."""
     compiled = descent.schedule.model_dump_json(exclude=set(descent.schedule.not_compiled))
     key = (kind, type(descent.schedule), compiled, descent.sizes, descent.x.shape[1:])
     idle = [] if kind is None else context.resources.engines.setdefault(key, [])

@@ -83,8 +83,8 @@ class Method(Saved, tf_keras.Model):
         outputs = self(labeled.x)
         with tf.GradientTape() as tape:
             loss = self.objective(labeled, pool, tf.cast(self.optimizer.iterations, tf.float32))
-        slopes = tape.gradient(loss, self.trainable_variables, unconnected_gradients=tf.UnconnectedGradients.ZERO)
-        self.optimizer.apply_gradients(zip(slopes, self.trainable_variables, strict=True))
+        gradients = tape.gradient(loss, self.trainable_variables, unconnected_gradients=tf.UnconnectedGradients.ZERO)
+        self.optimizer.apply_gradients(zip(gradients, self.trainable_variables, strict=True))
         replicas = tf.distribute.get_strategy().num_replicas_in_sync  # Keras logs their mean, and the parts add up
         self.compiled_loss(None, outputs, regularization_losses=[replicas * loss])
         return self.compute_metrics(labeled.x, labeled.y, outputs, None)

@@ -14,16 +14,16 @@ def to_json(value: Any, **options: Any) -> str:
     return json.dumps(value, default=lambda item: np.asarray(item).tolist(), **options)
 
 
-def pack(facts: Any, arrays: Iterable[np.ndarray]) -> bytes:
+def pack(metadata: Any, arrays: Iterable[np.ndarray]) -> bytes:
     buffer = io.BytesIO()
-    np.savez(buffer, np.frombuffer(to_json(facts).encode(), np.uint8), *arrays, allow_pickle=False)
+    np.savez(buffer, np.frombuffer(to_json(metadata).encode(), np.uint8), *arrays, allow_pickle=False)
     return buffer.getvalue()
 
 
 def unpack(packed: bytes) -> tuple[Any, list[np.ndarray]]:
     with np.load(io.BytesIO(packed), allow_pickle=False) as file:
-        facts, *arrays = (file[f"arr_{index}"] for index in range(len(file.files)))
-    return json.loads(facts.tobytes()), arrays
+        metadata, *arrays = (file[f"arr_{index}"] for index in range(len(file.files)))
+    return json.loads(metadata.tobytes()), arrays
 
 
 def fingerprint(*parts: object) -> str:

@@ -14,7 +14,7 @@ TREE_ROWS = 10_000
 """Rows drawn for one tree, at most."""
 STORED_VALUES = 2**23
 """Numbers in all leaves of a forest together, at most."""
-BATCH = 25
+BATCH_TREES = 25
 
 
 def grow(
@@ -32,7 +32,7 @@ def grow(
         warm_start=True,
         **options,
     )
-    batch = BATCH if len(y) > TREE_ROWS or context.clock.limited else trees
+    batch = BATCH_TREES if len(y) > TREE_ROWS or context.clock.limited else trees
     for index in budget.rounds(context, -(-trees // batch)):
         forest.set_params(n_estimators=min(trees, (index + 1) * batch)).fit(x, y)
     return forest
@@ -47,12 +47,13 @@ def as_layer(trees: Sequence[Any], values: Sequence[np.ndarray], width: int, sof
         for name in ("feature", "threshold", "children_left", "children_right")
     )
     inner = left >= 0
+    # The nodes are renumbered: first the roots, then each inner node's two children side by side.
     order = np.r_[roots, (np.c_[left, right] + np.repeat(roots, sizes)[:, None])[inner].ravel()]
-    place = np.argsort(order)
-    place[inner] = len(trees) + 2 * np.arange(inner.sum())
+    child = np.argsort(order)
+    child[inner] = len(trees) + 2 * np.arange(inner.sum())
     threshold = exact.astype(np.float32)  # rounded down, so that float32 rows take the same side as with `exact`
     threshold = np.where(threshold > exact, np.nextafter(threshold, np.float32(-np.inf)), threshold)
-    tables = (np.where(inner, column, 0), np.where(inner, threshold, np.inf), place, np.cumsum(~inner) - 1)
+    tables = (np.where(inner, column, 0), np.where(inner, threshold, np.inf), child, np.cumsum(~inner) - 1)
     leaves = np.concatenate(values)[~inner]
     layer = Trees(
         len(trees), int(max(tree.max_depth for tree in trees)), len(order), len(leaves), leaves.shape[1], softmax

@@ -22,30 +22,30 @@ def predict(fit: ridge.Ridge, x: np.ndarray, y: np.ndarray, pool: np.ndarray) ->
 
 
 class Teacher:
-    """Compares a kernel on the rows, on their places in the graph, and on both."""
+    """Kernel ridge regression on the best of three views: the rows, their spectral embedding (`places`), or both."""
 
     def __init__(self, data: Problem, kernel: KernelName, rows: int, context: Context) -> None:
-        self.kernel, self.rows, self.wanted = kernel, rows, ridge.targets(data.y, data.classes)
-        self.few = ridge.search_rows(len(data.y))
-        self.groups = data.subset(self.few).groups
+        self.kernel, self.rows, self.targets = kernel, rows, ridge.targets(data.y, data.classes)
+        self.sample = ridge.search_rows(len(data.y))
+        self.groups = data.subset(self.sample).groups
         self.views, self.places, self.pool_places = ["rows"], data.x, data.x
         if kernel == "rbf" and len(data.pool) > len(data.y):
             self.views += ["both", "places"]
             self.places, self.pool_places = Graph.of(data.pool, rows, False, context).places(data.x, data.classes)
 
     def errors(self, data: Problem) -> list[float]:
-        """For each view. `data` has the teacher's rows, after any further steps."""
-        x, places, wanted = (rows[self.few] for rows in (data.x / length(data.x), self.places, self.wanted))
-        return [ridge.quick(_inputs(view, x, places), wanted, self.kernel, self.groups).error for view in self.views]
+        """Each view's leave-one-out error. `data` has the teacher's rows, after any further steps."""
+        x, places, targets = (rows[self.sample] for rows in (data.x / length(data.x), self.places, self.targets))
+        return [ridge.quick(_inputs(view, x, places), targets, self.kernel, self.groups).error for view in self.views]
 
     def guesses(self, data: Problem) -> np.ndarray:
         """The best view's probabilities for the pool."""
         view, scale = self.views[np.argmin(self.errors(data))], length(data.x)
         x = _inputs(view, data.x / scale, self.places)
         pool = _inputs(view, data.pool.sample(self.rows) / scale, self.pool_places)
-        fit = ridge.tune(x[self.few], self.wanted[self.few], self.kernel, self.groups)
-        if len(self.few) < len(x):
-            fit = ridge.solve(x, self.wanted, self.kernel, fit.gamma, fit.ridge, data.groups)
+        fit = ridge.tune(x[self.sample], self.targets[self.sample], self.kernel, self.groups)
+        if len(self.sample) < len(x):
+            fit = ridge.solve(x, self.targets, self.kernel, fit.gamma, fit.ridge, data.groups)
         return predict(fit, x, data.y, pool)
 
 
@@ -56,4 +56,5 @@ def _inputs(view: str, x: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 
 def length(x: np.ndarray) -> np.float32:
+    """The rows' root mean square distance from their mean, or 1 if they are all the same."""
     return np.float32(np.sqrt(x.var(0).sum()) or 1)

@@ -1,19 +1,20 @@
 """Learns the small moves that carry rows toward their neighbors (Lie generators, after Rao and Ruderman 1999).
 
-Behind a random matrix, those of images turn out to be shifts, slants and zooms.
+For images, even with their pixels linearly mixed, these warps turn out to be shifts, slants and zooms.
 """
 
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from bbtf.features.structure.neighbors import facing
+from bbtf.features.structure.neighbors import sign_aligned
 
 STEPS, PAIRS, MOMENTUM = 100, 2000, 0.8
 RIDGE, BAND = 0.1, 2.0
-CURVED = 1.5
+"""The ridge on the amounts of each warp, and how far apart in log rank two axes may be for a warp to mix them."""
+CURVATURE_GAIN = 1.5
 """A warp's curved path explains about this many times as much of a gap as its tangent does."""
-HUB = 0.3
-"""The share of a row's usual distance from its neighbors that is taken off any distance to it."""
+HUB_CORRECTION = 0.3
+"""Distances to a row are reduced by this share of its usual distance from its neighbors."""
 BLOCK = 512
 
 
@@ -23,7 +24,7 @@ def tangents(x: np.ndarray, warps: np.ndarray) -> np.ndarray:
 
 
 def gram(moves: np.ndarray) -> np.ndarray:
-    """For the ridge regression of a gap on each row's tangents."""
+    """The matrix of the ridge regression of a difference between rows on each row's tangents."""
     return moves @ moves.transpose(0, 2, 1) + RIDGE * np.eye(moves.shape[1], dtype=np.float32)
 
 
@@ -46,28 +47,28 @@ def learn(x: np.ndarray, neighbors: np.ndarray, count: int, sign_blind: bool) ->
     ranks = np.log(np.arange(width, dtype=np.float32) + 5)
     band = np.exp(-(((ranks[:, None] - ranks) / BAND) ** 2) / 2)[:, None]
     inverse = np.linalg.inv(x.T @ x / len(x) + 0.3 / width * np.eye(width)).astype(np.float32)
-    warps, speed = rng.standard_normal((width, count, width), np.float32), np.float32(0)
+    warps, velocity = rng.standard_normal((width, count, width), np.float32), np.float32(0)
     identity = np.eye(count, dtype=np.float32)
     for step in range(STEPS):
         warps = orthonormal(band * (warps - warps.transpose(2, 1, 0)) / 2, x[:300])
         chosen = rng.integers(len(x), size=PAIRS)
         first, second = x[chosen], x[neighbors[chosen, rng.integers(neighbors.shape[1], size=PAIRS)]]
-        second = facing(second, first) if sign_blind else second
+        second = sign_aligned(second, first) if sign_blind else second
         middle, gap = normalize(first + second), first - second
         moves = tangents(middle, warps)
         amounts = np.linalg.solve(gram(moves), moves @ gap[..., None])[..., 0]
-        rest = gap - (amounts[:, None] @ moves)[:, 0]
+        residual = gap - (amounts[:, None] @ moves)[:, 0]
         amounts = amounts @ np.linalg.inv(amounts.T @ amounts + 1e-6 * identity)
-        slope = (middle @ inverse).T @ (amounts[..., None] * rest[:, None]).reshape(PAIRS, -1)
-        speed = MOMENTUM * speed + slope.reshape(warps.shape)
-        warps = warps + min(1, 2 - 2 * step / STEPS) * speed
+        gradient = (middle @ inverse).T @ (amounts[..., None] * residual[:, None]).reshape(PAIRS, -1)
+        velocity = MOMENTUM * velocity + gradient.reshape(warps.shape)
+        warps = warps + min(1, 2 - 2 * step / STEPS) * velocity
     return band * (warps - warps.transpose(2, 1, 0)) / 2
 
 
 class TangentRanking:
     """Orders a row's neighbors by the part of their distance that no warp explains (after Simard et al. 1993).
 
-    A row in a dense region is near many others by chance, so rows in sparse regions get an allowance.
+    A row in a dense region is near many others by chance (hubness), so distances to rows in sparse ones are reduced.
     """
 
     def __init__(self, rows: np.ndarray, warps: np.ndarray, neighbors: np.ndarray) -> None:
@@ -75,14 +76,14 @@ class TangentRanking:
         self.warps = orthonormal(warps, self.rows[:1000])
         self.inverses = np.concatenate([np.linalg.inv(gram(tangents(x, self.warps))) for x in _blocks(self.rows)])
         distances = self.distances(self.rows, neighbors)
-        self.allowance = HUB * np.sort(distances, axis=1)[:, : -(-neighbors.shape[1] // 3)].mean(1)
+        self.correction = HUB_CORRECTION * np.sort(distances, axis=1)[:, : -(-neighbors.shape[1] // 3)].mean(1)
         self.neighbors = self._ordered(neighbors, distances)
 
     def __call__(self, x: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
         return self._ordered(neighbors, self.distances(normalize(x), neighbors))
 
     def _ordered(self, neighbors: np.ndarray, distances: np.ndarray) -> np.ndarray:
-        return np.take_along_axis(neighbors, np.argsort(distances - self.allowance[neighbors], axis=1), axis=1)
+        return np.take_along_axis(neighbors, np.argsort(distances - self.correction[neighbors], axis=1), axis=1)
 
     def distances(self, x: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
         """Squared, from rows of length 1. Warps are antisymmetric, so a gap's overlaps are the same from both ends."""
@@ -92,7 +93,7 @@ class TangentRanking:
             overlaps = gaps @ moves.transpose(0, 2, 1)
             inverses = np.linalg.inv(gram(moves))[:, None] + self.inverses[near]
             explained = np.einsum("nka,nkab,nkb->nk", overlaps, inverses, overlaps) / 2
-            found.append(np.einsum("nkc,nkc->nk", gaps, gaps) - CURVED * explained)
+            found.append(np.einsum("nkc,nkc->nk", gaps, gaps) - CURVATURE_GAIN * explained)
         return np.concatenate(found)
 
 
