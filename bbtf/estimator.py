@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from bbtf.clock import Clock
 from bbtf.data import ReadOptions, Rows, class_values, from_arrays, read_rows
+from bbtf.data.formats.images import names_images, open_folder
 from bbtf.errors import InputError
 from bbtf.evaluation.metrics import MetricName
 from bbtf.recipe import Recipe
@@ -72,8 +73,11 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.unlabeled_value = unlabeled_value
         self.kinds = kinds
 
-    def fit(self, X: Any, y: Any, unlabeled: Any = None, groups: Any = None) -> Self:
-        """`X` is an array or a frame; `unlabeled` may also be a file, or a list of them. A group stays in one fold."""
+    def fit(self, X: Any, y: Any = None, unlabeled: Any = None, groups: Any = None) -> Self:
+        """`X` is an array, a frame, a list of image files, or a folder of them, whose subfolders can stand for `y`.
+
+        `unlabeled` may also be a file, or a list of them. A group stays in one fold.
+        """
         if self.strategy == "multi-worker":
             raise InputError("multi-worker training runs through the command `bbtf train`")
         job = Job.resolve(
@@ -86,9 +90,13 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             time_limit=self.time_limit,
         )
         clock, resources = Clock(), Resources(make_strategy(self.strategy))
-        x, y = validate_data(
-            self, X if isinstance(X, pd.DataFrame) else check_array(X, **_ARRAYS), y, skip_check_array=True
-        )
+        x = X
+        if isinstance(X, str | PathLike) and Path(X).is_dir():
+            x = open_folder(Path(X))
+            y = list(x.labels) if y is None else y
+        elif not names_images(X):
+            checked = X if isinstance(X, pd.DataFrame) else check_array(X, **_ARRAYS)
+            x, y = validate_data(self, checked, y, skip_check_array=True)
         y = y if isinstance(y, pd.Series | list) else column_or_1d(y, warn=True)
         marker = None if self.unlabeled_value is None else str(self.unlabeled_value)
         options = ReadOptions(unlabeled_value=marker, kinds=dict(self.kinds or {}))

@@ -9,6 +9,7 @@ import tf_keras
 from pydantic import Field, PositiveInt
 
 from bbtf import features, models
+from bbtf.data import Schema
 from bbtf.errors import InputError
 from bbtf.imports import class_path, find_class
 from bbtf.training import Context, FeatureLearner, Predictor, Problem, Schedule, Settings, Step
@@ -42,6 +43,8 @@ class Recipe(Settings):
     def input(self) -> str:
         if isinstance(self.classifier, models.NgramSvm):
             return "text"
+        if any(isinstance(step, features.Pretrained) for step in self.features):
+            return "text or images"
         return "images" if any(step.takes == "images" for step in self.steps) else "vectors"
 
     def parts(self) -> dict[str, Step]:
@@ -87,6 +90,11 @@ class Recipe(Settings):
             changes[name][field] = value
         *learners, classifier = (_make(type(step), dict(step) | changes[name]) for name, step in parts.items())
         return _make(Recipe, {"features": learners, "classifier": classifier, **own})
+
+    def pinned(self, schema: Schema) -> "Recipe":
+        """See `Step.pinned`."""
+        *learners, classifier = (step.pinned(schema) for step in self.steps)
+        return self.model_copy(update={"features": tuple(learners), "classifier": classifier})
 
     def to_json(self) -> dict[str, Any]:
         def describe(step: Step) -> dict[str, Any]:

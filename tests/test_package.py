@@ -13,6 +13,7 @@ ORDER = [
     "datasets",
     "evaluation",
     "layers",
+    "pretrained",
     "training",
     "features",
     "models",

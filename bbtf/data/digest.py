@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 
-from bbtf.data.rows import TrainingData
+from bbtf.data.rows import TrainingData, holds_files
 from bbtf.data.table import slices
 
 
@@ -21,5 +21,8 @@ def digest(data: TrainingData) -> str:
         state.update((json.dumps([rows.features.shape, extras], default=str) + numbers.hexdigest()).encode())
         for column in rows.strings.values():
             codes, values = column.factorize()
-            state.update(json.dumps(values.tolist()).encode() + codes.astype(np.int64).tobytes())
+            cells = values.tolist()
+            if holds_files(values):
+                cells = [hashlib.sha256(path.read_bytes()).hexdigest() for path in cells]
+            state.update(json.dumps(cells).encode() + codes.astype(np.int64).tobytes())
     return state.hexdigest()

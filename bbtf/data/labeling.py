@@ -12,9 +12,10 @@ from bbtf.data import limits
 from bbtf.data.cells.formulas import formula_safe
 from bbtf.data.cells.numbers import parse_number
 from bbtf.data.cells.text import as_text
+from bbtf.data.formats.images import Images, printable
 from bbtf.data.matching import feature_names, fit_source, known_names, label_position, match
 from bbtf.data.names import LABEL_NAMES, is_saved_index
-from bbtf.data.schema import Schema
+from bbtf.data.schema import IMAGE, Schema
 from bbtf.data.sources import Source, open_source
 from bbtf.data.table import Matrix, Table
 from bbtf.data.writing import csv_cell
@@ -31,6 +32,9 @@ def write_for_labeling(stream: TextIO, source: Source, schema: Schema, places: S
         names, cells = _from_table(opened, schema, places)
     elif isinstance(opened, Matrix):
         names, cells = _from_matrix(opened, schema, places)
+    elif isinstance(opened, Images):
+        names = ["id", IMAGE.name]
+        cells = np.array([(opened.ids[at], printable(str(opened.paths[at]))) for at in places], object)
     else:
         raise InputError("Rows to label are copied from a file, an array or a frame, not from rows already read.")
     # Training needs a group and a time for each labeled row, so there is room for them too.

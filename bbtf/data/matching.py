@@ -6,12 +6,13 @@ from dataclasses import replace
 import pandas as pd
 
 from bbtf.data.formats.frames import open_frame
+from bbtf.data.formats.images import Images, open_files
 from bbtf.data.names import LABEL_NAMES, Finder, is_saved_index, listed, name_key
 from bbtf.data.parts import Part
 from bbtf.data.rows import Rows
-from bbtf.data.schema import Schema
+from bbtf.data.schema import IMAGE, Schema
 from bbtf.data.sources import Opened
-from bbtf.data.table import Table
+from bbtf.data.table import Matrix, Table
 from bbtf.errors import InputError
 
 
@@ -30,6 +31,8 @@ def feature_names(schema: Schema) -> list[str]:
 
 def fit_source(source: Opened, schema: Schema) -> Opened:
     """An array in the schema's shape; or, if its columns need sorting out, as a table."""
+    if isinstance(source, Images) or (schema.image_files and not isinstance(source, Rows)):
+        return _fit_images(source, schema)
     if isinstance(source, Table):
         return source
     if isinstance(source, Rows):
@@ -49,6 +52,25 @@ def fit_source(source: Opened, schema: Schema) -> Opened:
             "(features by rows): save its transpose, x.T."
         )
     return open_frame(source.name, pd.DataFrame(source.values, copy=False))
+
+
+def _fit_images(source: Table | Matrix | Images, schema: Schema) -> Images:
+    """A table stands for the files that it lists, as the one from `suggest` does."""
+    if not schema.image_files:
+        raise InputError(f"{source.name} holds image files, but the labeled rows are a table or an array.")
+    if isinstance(source, Images):
+        return source
+    if not isinstance(source, Table) or IMAGE.name not in (positions := match_names(source, [IMAGE.name, "label"])):
+        raise InputError(
+            f"The labeled rows are image files, so {source.name} must be a folder of them, or a table with their "
+            f"paths in a column {IMAGE.name!r}."
+        )
+    cells: dict[str, list[str]] = {IMAGE.name: [], "label": []}
+    for part in Part(source, positions, ".").chunks(()):
+        for name in positions:
+            texts, codes = part.texts(name)
+            cells[name] += [texts[code] for code in codes]
+    return open_files(source.name, cells[IMAGE.name], cells["label"])
 
 
 def match(table: Table, schema: Schema, *, training: bool = False) -> Part:

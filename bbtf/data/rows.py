@@ -1,6 +1,7 @@
 """Rows as the graph takes them, and the labeled and unlabeled rows of one training job."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -30,8 +31,19 @@ class Rows:
 
     def inputs(self) -> dict[str, np.ndarray]:
         """The inputs of the `serving_default` signature."""
-        strings = {name: np.asarray(values, dtype=object) for name, values in self.strings.items()}
+        strings = {name: as_input(np.asarray(values, dtype=object)) for name, values in self.strings.items()}
         return {"features": np.asarray(self.features, dtype=np.float32), **strings}
+
+
+def holds_files(values: np.ndarray | pd.Index) -> bool:
+    return len(values) > 0 and isinstance(values[0], Path)
+
+
+def as_input(values: np.ndarray) -> np.ndarray:
+    """As the graph takes them: numbers as float32, and image files as their bytes."""
+    if holds_files(values):
+        return np.array([path.read_bytes() for path in values], object)
+    return values if values.dtype.hasobject else np.asarray(values, np.float32)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from bbtf.data.cells.marks import NumberStyle
 from bbtf.data.names import stand_in_names
 
-StringKind = Literal["category", "date", "text"]
+StringKind = Literal["category", "date", "text", "image"]
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,10 @@ class StringColumn:
     """A small category's values in training, so that `RED` in a later file is read as `red`."""
     day_first: bool | None = None
     """How training read dates such as 01/02/2024, or None if it met none."""
+
+
+IMAGE = StringColumn("image", "image", "image")
+"""The one column of a folder of images. Rows hold each file's path in it, and the graph is given the file's bytes."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,10 @@ class Schema:
     unlabeled_value: str | None = None
     number_style: NumberStyle | None = None
     """How training read 1.234 and 1,234. With None, each file shows its own style."""
+
+    @property
+    def image_files(self) -> bool:
+        return IMAGE in self.strings
 
     def number_columns(self) -> tuple[str, ...]:
         """`numbers`, or the stand-in names of numeric columns that had none."""

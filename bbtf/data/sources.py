@@ -12,19 +12,20 @@ from bbtf.data.formats.arrays import open_array, open_numpy
 from bbtf.data.formats.delimited import open_delimited
 from bbtf.data.formats.files import reading
 from bbtf.data.formats.frames import open_frame
+from bbtf.data.formats.images import Images, is_image, names_images, open_files, open_folder
 from bbtf.data.formats.parquet import open_parquet
 from bbtf.data.formats.workbooks import open_workbook
 from bbtf.data.rows import Rows
 from bbtf.data.table import Matrix, Table
 from bbtf.errors import InputError
 
-Source: TypeAlias = str | os.PathLike[str] | np.ndarray | pd.DataFrame | Rows
-Opened: TypeAlias = Table | Matrix | Rows
+Source: TypeAlias = str | os.PathLike[str] | np.ndarray | pd.DataFrame | Images | Rows
+Opened: TypeAlias = Table | Matrix | Images | Rows
 
 
 def open_source(source: Source, known: Collection[str] = (), name: str = "the data") -> Opened:
     """`known` are column names to expect. `name` stands in messages for a source that is not a file."""
-    if isinstance(source, Rows):
+    if isinstance(source, Rows | Images):
         return source
     if isinstance(source, pd.DataFrame):
         if source.shape[1] == 0:
@@ -32,16 +33,20 @@ def open_source(source: Source, known: Collection[str] = (), name: str = "the da
         return open_frame(name, source, known)
     if isinstance(source, str | os.PathLike):
         return _open_file(Path(source), known)
-    return open_array(name, source)
+    return open_files(name, list(source)) if names_images(source) else open_array(name, source)
 
 
-def _open_file(path: Path, known: Collection[str]) -> Table | Matrix:
+def _open_file(path: Path, known: Collection[str]) -> Table | Matrix | Images:
     with reading(path):
         size = path.stat().st_size
+    if path.is_dir():
+        return open_folder(path)
     if not path.is_file():
-        raise InputError(f"{path} is {'a folder' if path.is_dir() else 'a pipe or device'}, not a file.")
+        raise InputError(f"{path} is a pipe or device, not a file.")
     if size == 0:
         raise InputError(f"{path} is empty.")
+    if is_image(path):
+        return open_files(str(path), [path])
     suffix = path.suffix.lower()
     if suffix in (".npy", ".npz"):
         return open_numpy(path)

@@ -16,6 +16,7 @@ from bbtf.data.cells.marks import NumberStyle
 from bbtf.data.columns import Columns, read_times
 from bbtf.data.convert import convert
 from bbtf.data.formats.frames import open_frame
+from bbtf.data.formats.images import Images, names_images
 from bbtf.data.labels import UNLABELED, class_indices, find_classes, label_texts
 from bbtf.data.matching import fit_source, match
 from bbtf.data.names import listed, name_key
@@ -23,7 +24,7 @@ from bbtf.data.options import ReadOptions
 from bbtf.data.parts import Part, load
 from bbtf.data.prediction import read_labels
 from bbtf.data.rows import Rows, TrainingData
-from bbtf.data.schema import Schema
+from bbtf.data.schema import IMAGE, Schema
 from bbtf.data.sources import Opened, Source, open_source
 from bbtf.data.spool import stack
 from bbtf.data.table import Matrix, Table, slices
@@ -82,6 +83,8 @@ def from_arrays(
 
 
 def _as_sources(unlabeled: Any) -> Sequence[Source]:
+    if names_images(unlabeled):
+        return [unlabeled]
     several = isinstance(unlabeled, list | tuple) and all(
         isinstance(item, str | os.PathLike | Rows) or getattr(item, "ndim", 0) > 1 for item in unlabeled
     )
@@ -119,6 +122,8 @@ def _read(
         schema, loaded = Columns(first, options, has_labels).read(sources)
     elif named := [name for name in options.columns() if name != "y"]:
         raise InputError(f"An array has no column names, so the options can't refer to {listed(named)}.")
+    elif isinstance(first, Images):
+        schema = Schema((0,), (), (IMAGE,), unlabeled_value=options.unlabeled_value, number_style=NumberStyle())
     else:
         shape = (first.values if isinstance(first, Matrix) else first.features).shape[1:]
         schema = Schema(shape, unlabeled_value=options.unlabeled_value, number_style=NumberStyle())
@@ -137,6 +142,8 @@ def _whole(source: Opened, schema: Schema) -> Part | Rows:
         return load([match(source, schema, training=True)], schema.plain_numbers())[0]
     if isinstance(source, Rows):
         return source
+    if isinstance(source, Images):
+        return source.rows()
     for _ in source.chunks():  # This pass refuses infinities.
         pass
     return Rows(source.values)

@@ -17,6 +17,7 @@ from bbtf.features.patches import (
     PatchSparseRbm,
 )
 from bbtf.features.pca import Pca, Whiten, Zca
+from bbtf.features.pretrained import Pretrained
 from bbtf.features.scaling import Normalize, Quantiles, Standardize
 from bbtf.features.select import Select
 from bbtf.features.sparse_filtering import SparseFiltering
@@ -49,6 +50,7 @@ __all__ = [
     "PatchSparseFiltering",
     "PatchSparseRbm",
     "Pca",
+    "Pretrained",
     "Products",
     "Profile",
     "Quantiles",

@@ -4,9 +4,11 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 
 from bbtf.data import Schema
+from bbtf.data.schema import IMAGE
 from bbtf.errors import InputError
 from bbtf.features.encoding import Part, Sample, categories, dates, equality, text
 from bbtf.layers.inputs.columns import Encode, Impute, side_by_side
+from bbtf.layers.inputs.images import Decode
 from bbtf.training import Context, FeatureLearner, Fitted, Problem
 from bbtf.training.pool import block_rows
 
@@ -33,10 +35,17 @@ class Columns(FeatureLearner):
     """Axes that all the terms of a text are reduced to, at most."""
     equal: tuple[tuple[str, str], ...] | None = None
     """Pairs of columns to compare. By default, those that share values."""
+    image_size: PositiveInt = 32
+    """The side that image files are resized to, in pixels, for the steps that learn from the pixels themselves."""
 
     def fit(self, data: Problem, context: Context) -> Fitted:
         if data.chain:
             raise InputError("the step `columns` reads the raw inputs, so it must come first")
+        if data.schema and data.schema.image_files:
+            return Decode(IMAGE.input, self.image_size)
+        return self.encoding(data, context)
+
+    def encoding(self, data: Problem, context: Context) -> Encode:
         rows = max(FEWEST_ROWS, SAMPLE_CELLS // data.pool.width)
         first = Sample.of(data.pool, min(rows, FIRST_ROWS))
         schema = data.schema or Schema(first.features.shape[1:])

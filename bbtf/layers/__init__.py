@@ -9,6 +9,7 @@ from bbtf.layers.gaussians import Gaussians
 from bbtf.layers.inputs.categories import Categories, SameCategory
 from bbtf.layers.inputs.columns import Encode, Impute, Reduce, SameNumber
 from bbtf.layers.inputs.dates import Dates
+from bbtf.layers.inputs.images import Decode
 from bbtf.layers.inputs.ngrams import Ngrams
 from bbtf.layers.inputs.text import Texts
 from bbtf.layers.kernel import KernelHead
@@ -32,6 +33,7 @@ __all__ = [
     "Contrast",
     "Dates",
     "Decision",
+    "Decode",
     "Encode",
     "Gaussians",
     "Head",

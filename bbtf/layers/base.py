@@ -41,3 +41,19 @@ class Layer(Saved, tf_keras.layers.Layer):
         self.built = True
         self.set_weights([np.asarray(value) for value in values])
         return self
+
+
+class Composite(Layer):
+    """A layer whose constructor takes other layers, alone or in lists. They are saved with it."""
+
+    def get_config(self) -> dict[str, Any]:
+        def describe(value: Any) -> Any:
+            if isinstance(value, list):
+                return [describe(item) for item in value]
+            return tf_keras.saving.serialize_keras_object(value) if isinstance(value, Layer) else value
+
+        return {name: describe(value) for name, value in super().get_config().items()}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**{name: tf_keras.saving.deserialize_keras_object(value) for name, value in config.items()})

@@ -3,7 +3,7 @@
 import json
 import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -32,7 +32,7 @@ def describe(job: Job, data: TrainingData) -> dict[str, Any]:
     """What config.json holds."""
     return {
         "format_version": FORMAT_VERSION,
-        **job.to_json(),
+        **replace(job, recipe=job.recipe.pinned(data.schema)).to_json(),
         "data_digest": digest(data),
         "classes": list(data.classes),
         "schema": data.schema.to_json(),

@@ -172,7 +172,8 @@ class Client(Predictor, AbstractContextManager):
         request = messages.PredictRequest(model_spec={**self._spec, "signature_name": signature}, output_filter=names)
         for key, array in inputs.items():
             if array.dtype.hasobject:
-                array = np.array([text.encode(errors="replace") for text in array], object)
+                cells = [cell.encode(errors="replace") if isinstance(cell, str) else cell for cell in array]
+                array = np.array(cells, object)
             tensors.encode(array, request.inputs.add(key=key).value, as_content=True)
         deadline, attempt = time.monotonic() + self._timeout, 0
         while True:

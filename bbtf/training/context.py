@@ -16,6 +16,7 @@ from threadpoolctl import ThreadpoolController
 from bbtf.clock import Clock
 from bbtf.evaluation.metrics import Metric
 from bbtf.training.checkpoints import Checkpoints
+from bbtf.training.once import Once
 from bbtf.training.packing import fingerprint
 from bbtf.training.progress import Progress
 
@@ -41,6 +42,7 @@ class Resources:
         checkpoints: Where finished work is kept for `--resume`.
         writer: For TensorBoard.
         engines: Compiled training steps that no thread is using.
+        once: Computes what depends on no rows, such as a pretrained encoder, for the whole job.
         cancelled: Set when one thread fails or the user interrupts, so that the others stop.
     """
 
@@ -48,6 +50,7 @@ class Resources:
     checkpoints: Checkpoints | None = None
     writer: tf.summary.SummaryWriter | None = None
     engines: dict[object, list[Any]] = field(default_factory=dict)
+    once: Once = field(default_factory=Once)
     cancelled: threading.Event = field(default_factory=threading.Event)
 
 

@@ -1,7 +1,6 @@
 """Unlabeled rows, passed through the chain only when a step asks for them."""
 
 import math
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -10,11 +9,15 @@ import tensorflow as tf
 import tf_keras
 
 from bbtf.data import Rows
+from bbtf.data.rows import holds_files
+from bbtf.training.once import Once
 
 Table = np.ndarray | Rows
 """Raw `Rows` until the first step of a chain has encoded them, and float32 arrays after it."""
 
 BLOCK_ROWS, BLOCK_CELLS = 2048, 2**22
+FILE_CELLS = 2**17
+"""What an image file counts as, so that a block reads only 32 of them into memory."""
 CACHED_CELLS = 2**26
 SAMPLE_CELLS = 2**27
 """A sample is cut to this many numbers, half a GiB."""
@@ -23,7 +26,8 @@ SAMPLE_CELLS = 2**27
 def cells(rows: Table) -> int:
     """The values in one row."""
     if isinstance(rows, Rows):
-        return math.prod(rows.features.shape[1:]) + len(rows.strings)
+        strings = sum(FILE_CELLS if holds_files(column.categories) else 1 for column in rows.strings.values())
+        return math.prod(rows.features.shape[1:]) + strings
     return math.prod(rows.shape[1:])
 
 
@@ -49,7 +53,9 @@ def tensors(rows: Table) -> tf.Tensor | dict[str, tf.Tensor]:
 
 
 def apply(layer: tf_keras.layers.Layer, rows: Table) -> np.ndarray:
-    """The layer's output for any number of rows, computed a block at a time."""
+    """The layer's output for any number of rows, computed a block at a time, or by its `on_rows` if it has one."""
+    if hasattr(layer, "on_rows"):
+        return layer.on_rows(rows)
     size = block_rows(cells(rows))
     blocks = (rows[start : start + size] for start in range(0, max(len(rows), 1), size))
     return join((np.asarray(layer(tensors(block))) for block in blocks), len(rows))
@@ -67,9 +73,9 @@ class Pool:
 
     def __init__(self, size: int, width: int, blocks: Callable[[int], Iterator[Any]], keep: bool = False) -> None:
         self.size, self.width, self._blocks, self._keep = size, width, blocks, keep
-        self._memo: dict[object, Any] = {}
+        self.once = Once()
+        """Computes something that depends on these rows alone, and shares it between folds."""
         self._after: dict[tf_keras.layers.Layer, Pool] = {}
-        self._locks: dict[object, threading.Lock] = {}
 
     @classmethod
     def of(cls, *parts: Table, seed: int, without: Sequence[int] | np.ndarray = ()) -> "Pool":
@@ -113,13 +119,6 @@ class Pool:
         def blocks(count: int) -> Iterator[np.ndarray]:
             return (apply(layer, block) for block in self.blocks(count))
 
-        keep = width < self.width or getattr(layer, "slow", False)
-        pool = Pool(self.size, width, blocks, keep)
+        keep = (width < self.width or getattr(layer, "slow", False)) and not hasattr(layer, "on_rows")
+        pool = Pool(min(self.size, getattr(layer, "pool_rows", self.size)), width, blocks, keep)
         return self._after.setdefault(layer, pool) if shared else self._after.get(layer, pool)
-
-    def once(self, key: object, compute: Callable[[], Any]) -> Any:
-        """Computes something that depends on these rows alone, and shares it between folds."""
-        with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._memo:
-                self._memo[key] = compute()
-            return self._memo[key]

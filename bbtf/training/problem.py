@@ -45,6 +45,7 @@ class Fittable(Protocol):
     takes: ClassVar[Any]
     uses_labels: ClassVar[bool]
     random: ClassVar[bool]
+    checkpointed: ClassVar[bool]
 
     def kind(self) -> str: ...
 
@@ -131,7 +132,7 @@ class Problem:
             return layers, {path.removeprefix("/".join(own.path)): facts for path, facts in own.notes.items()}
 
         store = context.resources.checkpoints
-        if not store or self.source is None:
+        if not store or self.source is None or not step.checkpointed:
             return fit()
         row = tensors(self.x[:1] if len(self.x) else next(self.pool.blocks(1)))
         return store.stage(fingerprint(self.source, key, step, *map(store.content, self.chain)), fit, row)

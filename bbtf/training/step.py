@@ -1,8 +1,9 @@
 """The two kinds of step that a recipe is made of."""
 
 import re
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
+from bbtf.data import Schema
 from bbtf.training.context import Context
 from bbtf.training.problem import Fitted, Problem
 from bbtf.training.settings import Settings
@@ -22,6 +23,8 @@ class Step(Settings):
     """Whether another seed gives another layer. If not, the members of a vote share one."""
     lengthy: ClassVar[bool] = False
     """Whether it goes on for as long as a time limit lets it, as every step with a `Schedule` does. See `budget`."""
+    checkpointed: ClassVar[bool] = True
+    """Whether its layers are saved for `--resume`. Those that are large, and on disk anyway, are not."""
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: object) -> None:
@@ -34,6 +37,11 @@ class Step(Settings):
         return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", cls.__name__).lower()
 
     def fit(self, data: Problem, context: Context) -> Fitted:
+    def pinned(self, schema: Schema) -> Self:
+        """The step with exact versions of what it takes from outside, such as a model, for config.json."""
+        return self
+
+    def fit(self, data: "Problem", context: Context) -> Fitted:
         raise NotImplementedError
 
 

@@ -12,6 +12,10 @@ RECIPES: dict[str, Entry] = {
     ),
     "majority": Entry("Always answers with the most common class.", chain(into=m.Majority())),
     "logistic": Entry("Logistic regression.", chain(f.Standardize(scale="auto"), into=m.Logistic())),
+    "pretrained-logistic": Entry(
+        "Logistic regression on a pretrained encoder's vectors for text columns or images.",
+        chain(f.Pretrained(), f.Standardize(scale="auto"), into=m.Logistic()),
+    ),
     "linear-svm": Entry("A linear L2-SVM.", chain(f.Standardize(scale="auto"), into=m.LinearSvm())),
     "ngram-svm": Entry("A linear L2-SVM on the TF-IDF of words and runs of characters.", chain(into=m.NgramSvm())),
     "forest": Entry(

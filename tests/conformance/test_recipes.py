@@ -18,6 +18,14 @@ def stripes(rows, seed):
     return (128 + 80 * waves[..., None] + 15 * rng.standard_normal((rows, 12, 12, 3))).astype("f4"), y
 
 
+def tints(rows, seed):
+    """Small images whose class is their strongest color, which even an encoder with random weights can tell."""
+    y = np.arange(rows) % 3
+    return (np.random.default_rng(seed).uniform(0, 120, (rows, 12, 12, 3)) + 120 * np.eye(3)[y, None, None]).astype(
+        "f4"
+    ), y
+
+
 def rays(rows, seed):
     """Each class is strong along its own two directions, so sign-blind features can tell them apart too."""
     rng, y = np.random.default_rng(seed), np.arange(rows) % 3
@@ -56,7 +64,7 @@ def test_every_recipe_is_listed(quick):
 def test_recipe(name, quick, tmp_path):
     recipe = RECIPES[name].recipe
     assert Recipe.from_json(recipe.to_json()) == recipe
-    make = {"images": stripes, "text": phrases, "vectors": rays}[recipe.input]
+    make = {"images": stripes, "text": phrases, "text or images": tints, "vectors": rays}[recipe.input]
     (x, y), (pool, _), (test, truth) = make(45, 0), make(600, 1), make(90, 2)
     model, twin = (bbtf.Classifier(name, settings=quick[name], seed=3).fit(x, y, unlabeled=pool) for _ in range(2))
     probabilities = model.predict_proba(test)
