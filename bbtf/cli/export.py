@@ -1,6 +1,7 @@
 """Check a run's model and publish it as the next version for a server."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from bbtf.cli.quiet import start_tensorflow
@@ -16,6 +17,7 @@ def run(args: argparse.Namespace) -> None:
     if not args.run.is_dir():  # Before the seconds that TensorFlow takes to start.
         raise InputError(f"{args.run}: no such run folder")
     start_tensorflow()
-    from bbtf.runs.export import export
+    from bbtf.runs.export import example_commands, export
 
-    print(export(args.run, args.base_path))
+    print(version := export(args.run, args.base_path), flush=True)
+    print("To try it:", *example_commands(version), sep="\n  ", file=sys.stderr)

@@ -55,7 +55,10 @@ def run(args: argparse.Namespace) -> None:
         signals: list[int] = []  # A handler must not take locks, so it can't set an Event.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda received, frame: signals.append(received))
-        print(f"gRPC on {options.address(server.port)}", flush=True)
+        if server.port:
+            print(f"gRPC on {options.address(server.port)}", flush=True)
+        if options.grpc_socket_path:
+            print(f"gRPC on unix:{options.grpc_socket_path}", flush=True)
         if server.rest_api_port:
             print(f"REST on {options.address(server.rest_api_port)}", flush=True)
         while not signals:

@@ -1,20 +1,19 @@
 """Finds what would make a SavedModel unusable on the stock TF Serving image, which runs it in graph mode on a CPU."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from bbtf.errors import InputError
 from bbtf.serving.models.saved_model import SavedModel
-from bbtf.serving.protocol.tensors import Tensors, dtype_of
+from bbtf.serving.protocol.tensors import Tensors
 
 SAMPLE_ROWS = 2
 
 
-def check(path: Path) -> dict[str, Tensors]:
-    """Raises InputError unless the SavedModel at `path` would serve. Gives the inputs that each signature answered."""
+def check(path: Path) -> SavedModel:
+    """Raises InputError unless the SavedModel at `path` would serve. Gives the loaded model."""
     try:
         model = SavedModel(str(path), device_count={"GPU": 0}, allow_soft_placement=True)
         model.check()
@@ -28,18 +27,17 @@ def check(path: Path) -> dict[str, Tensors]:
         for device in {node.device for node in nodes}:
             if first_cpu.make_merged_spec(tf.DeviceSpec.from_string(device)) != first_cpu:
                 raise InputError(f"it has ops pinned to {device}")
-        samples = _samples(model)
+        samples = sample_inputs(model)
         for name, signature in model.signatures.items():
             model.run(signature, tuple(signature.fetches), samples[name])
     except InputError as error:
         raise InputError(f"{path} would fail on a server: {error}") from error
-    return samples
+    return model
 
 
-def _samples(model: SavedModel) -> dict[str, Tensors]:
+def sample_inputs(model: SavedModel) -> dict[str, Tensors]:
     """Zeros and empty strings for each signature. `classify` gets the same row as a tf.Example."""
-    definitions = model.meta_graph.signature_def
-    samples = {name: {key: _blank(info) for key, info in definitions[name].inputs.items()} for name in model.signatures}
+    samples = {name: signature.blank_inputs(SAMPLE_ROWS) for name, signature in model.signatures.items()}
     if "classify" in samples:
         example = tf.train.Example()
         for key, array in samples["serving_default"].items():
@@ -47,8 +45,3 @@ def _samples(model: SavedModel) -> dict[str, Tensors]:
             (feature.bytes_list if array.dtype.hasobject else feature.float_list).value.extend(array[:1].ravel())
         samples["classify"] = {"inputs": np.array([example.SerializeToString()] * SAMPLE_ROWS, object)}
     return samples
-
-
-def _blank(info: Any) -> np.ndarray:
-    shape, dtype = [SAMPLE_ROWS if dim.size < 0 else dim.size for dim in info.tensor_shape.dim], dtype_of(info.dtype)
-    return np.full(shape, b"" if dtype.hasobject else 0, dtype)

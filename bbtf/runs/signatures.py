@@ -11,14 +11,15 @@ import tf_keras
 
 from bbtf import FORMAT_VERSION
 from bbtf.data import Schema
+from bbtf.runs.by_name import NamedColumns
 from bbtf.serving.predictor import FIXED_SIGNATURES
 
 Tensors = dict[str, tf.Tensor]
 
 LAYER_OUTPUTS = ("embedding",)
-"""A layer with one of these names gives the output of that name, beside `label` and `probabilities`.
+"""A layer with one of these names gives the output of that name, beside `label`, `confidence` and `probabilities`.
 
-A name added here reaches `Predictor.outputs`, in Python and through a server, for every model that has the layer.
+A name added here reaches `Predictor.outputs` and the signature `by_name`, for every model that has the layer.
 """
 
 
@@ -64,7 +65,8 @@ class Signatures:
     def _trace_outputs(self, inputs: Tensors) -> Tensors:
         outputs = self._graph(self._checked(inputs), training=False)
         chosen = self.model.get_layer("decision").choose(outputs["probabilities"])
-        return outputs | {"label": tf.gather(tf.constant(self.classes), chosen)}
+        confidence = tf.gather(outputs["probabilities"], chosen, batch_dims=1)
+        return outputs | {"label": tf.gather(tf.constant(self.classes), chosen), "confidence": confidence}
 
     def _trace_embed(self, inputs: Tensors) -> Tensors:
         return {"embedding": self.encoder(self._checked(inputs), training=False)}
@@ -75,7 +77,15 @@ class Signatures:
             for name, spec in self.specs.items()
         }
         scores = self._outputs(tf.io.parse_example(inputs, features))["probabilities"]
-        return {"classes": tf.tile(tf.constant([self.classes]), [tf.shape(scores)[0], 1]), "scores": scores}
+        return {"classes": self._classes_beside(scores), "scores": scores}
+
+    def _by_name(self, columns: NamedColumns, inputs: Tensors) -> Tensors:
+        outputs = {name: x for name, x in self._outputs(columns.to_inputs(inputs)).items() if name != "embedding"}
+        return outputs | {"classes": self._classes_beside(outputs["probabilities"])}
+
+    def _classes_beside(self, probabilities: tf.Tensor) -> tf.Tensor:
+        """The labels again for each row, since a batching server splits every output by rows."""
+        return tf.tile(tf.constant([self.classes]), [tf.shape(probabilities)[0], 1])
 
     def _describe(self, request: tf.Tensor) -> Tensors:
         facts = {"format_version": FORMAT_VERSION, "schema": self.schema.to_json(), "classes": self.classes}
@@ -96,10 +106,14 @@ class Signatures:
             "classify": (self._classify, tf.TensorSpec([None], tf.string, "inputs")),
             "describe": (self._describe, tf.TensorSpec([None], tf.string, "request")),
         }
+        if (columns := NamedColumns(self.schema)).specs:
+            endpoints["by_name"] = (partial(self._by_name, columns), columns.specs)
         for name, (function, spec) in endpoints.items():
             archive.add_endpoint(name, tf.function(function, input_signature=[spec], autograph=False))
         with redirect_stdout(io.StringIO()):  # Keras lists the endpoints
             archive.write_out(str(path))
+        if columns.specs:
+            columns.rename_inputs(path)
 
 
 def _without_shape(x: tf.Tensor) -> tf.Tensor:

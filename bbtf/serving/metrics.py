@@ -1,9 +1,9 @@
-"""Prometheus metrics, under TF Serving's names."""
+"""Prometheus metrics, with TF Serving's names, labels and buckets."""
 
 from grpc import StatusCode
 from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector, generate_latest
 
-_MICROSECONDS = [round(100 * 1.8**step) for step in range(22)]
+_MICROSECONDS = [float(f"{10 * 1.8**step:g}") for step in range(33)]
 
 
 class Metrics:
@@ -23,8 +23,8 @@ class Metrics:
         )
         self._runtime = Histogram(
             ":tensorflow:serving:runtime_latency",
-            "Microseconds that runs of the model took. A batch is one run.",
-            ["model_name"],
+            "Microseconds that the model took for a request, with any wait for a batch.",
+            ["model_name", "API", "runtime"],
             buckets=_MICROSECONDS,
             registry=self._registry,
         )
@@ -34,8 +34,8 @@ class Metrics:
         if code is StatusCode.OK:
             self._latency.labels(model, api, entrypoint).observe(seconds * 1e6)
 
-    def count_run(self, model: str, seconds: float) -> None:
-        self._runtime.labels(model).observe(seconds * 1e6)
+    def count_run(self, model: str, api: str, seconds: float) -> None:
+        self._runtime.labels(model, api, "TF1").observe(seconds * 1e6)
 
     def render(self) -> bytes:
         return generate_latest(self._registry)

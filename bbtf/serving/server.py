@@ -6,9 +6,11 @@ import threading
 from collections.abc import Callable
 from typing import Any, Self
 
+import tensorflow as tf
+
 from bbtf.errors import InputError
 from bbtf.serving.config import check_models, read_models
-from bbtf.serving.models.versions import list_versions
+from bbtf.serving.models.versions import wanted_versions
 from bbtf.serving.options import Options
 from bbtf.serving.protocol.grpc_api import GrpcApi
 from bbtf.serving.protocol.rest_api import RestApi
@@ -38,8 +40,11 @@ class Server:
         self._watchers: list[threading.Thread] = []
 
     def empty_base_paths(self) -> list[str]:
-        """The base paths that have no version yet. `start` fails while there are any."""
-        return [entry.base_path for entry in check_models(self._config).values() if not list_versions(entry.base_path)]
+        """The base paths that are missing or have no version to serve yet. `start` fails while there are any."""
+        configs = check_models(self._config).values()
+        return [
+            entry.base_path for entry in configs if not (tf.io.gfile.exists(entry.base_path) and wanted_versions(entry))
+        ]
 
     def start(self) -> Self:
         """Returns when every model answers."""

@@ -74,7 +74,8 @@ class Service:
             if has_slot:
                 self._slots.release()
             model = model if model in self.registry else ""  # Or names that callers made up would fill the metrics.
-            self.metrics.count_request(model, api, entrypoint, code, time.perf_counter() - started)
+            if entrypoint == "REST" or api in ("Predict", "Classify", "Regress"):  # TF Serving counts only these.
+                self.metrics.count_request(model, api, entrypoint, code, time.perf_counter() - started)
 
 
 def model_spec(request: Any) -> Any:

@@ -27,12 +27,12 @@ def requests(monkeypatch):
     """The rows of each prediction that reaches a model, and a list of codes to fail the next ones with."""
     rows, faults, run = [], [], Servable.run
 
-    def counted(self, signature, inputs, *args):
+    def counted(self, api, signature, inputs, *args):
         if signature.name == "serving_default":
             rows.append(len(inputs["features"]))
             if faults:
                 raise ServingError(faults.pop(), "as planned")
-        return run(self, signature, inputs, *args)
+        return run(self, api, signature, inputs, *args)
 
     monkeypatch.setattr(Servable, "run", counted)
     return rows, faults

@@ -28,7 +28,8 @@ def test_an_export_takes_the_next_number_and_serves(runs, start, tmp_path):
 
 
 def test_exports_at_once_get_different_numbers(runs, tmp_path, monkeypatch):
-    monkeypatch.setattr("bbtf.runs.export.check", lambda path: {})
+    model = SavedModel(str(runs["abc"] / "saved_model"))
+    monkeypatch.setattr("bbtf.runs.export.check", lambda path: model)
     with ThreadPoolExecutor(8) as pool:
         published = set(pool.map(export, [runs["abc"]] * 16, [tmp_path] * 16))
     assert published == set(tmp_path.iterdir()) == {tmp_path / str(number) for number in range(1, 17)}

@@ -51,7 +51,7 @@ def test_choosing_a_version(caller, spec):
         ("abc", {}, {}, "INVALID_ARGUMENT", "features"),
         ("abc", {}, {"features": ROW, "extra": ROW}, "INVALID_ARGUMENT", "extra"),
         ("abc", {}, {"features": np.float64(ROW)}, "INVALID_ARGUMENT", "must be float32, not float64"),
-        ("abc", {}, {"features": [[1, 2]]}, "INVALID_ARGUMENT", "[1,2]"),
+        ("abc", {}, {"features": [[1, 2]]}, "INVALID_ARGUMENT", "each with 3 values, but a row has 2 values"),
         ("abc", {"signature_name": "describe"}, {"request": np.full(99, b"", object)}, "INVALID_ARGUMENT", "at most"),
         ("é\n" * 5000, {}, {"features": ROW}, "NOT_FOUND", "...TRUNCATED"),
     ],

@@ -1,10 +1,17 @@
+import base64
 import gzip
 import http.client
 import json
 import math
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
+from tensorflow_serving.apis.input_pb2 import Input
+
+from bbtf.serving.protocol import rest_json
 
 
 def send(server, path, body=None, method=None, **headers):
@@ -80,14 +87,16 @@ def test_inference(server, path, body, expected):
         ("abc:predict", b"{", 400, "not JSON"),
         ("abc:predict", b"\xff", 400, "not JSON"),
         ("abc:predict", b"[]", 400, "JSON object"),
-        ("abc:predict", b"[" * 50_000, 400, "nested"),
+        ("abc:predict", b"[" * 50_000, 400, "recursion limit"),
         ("abc:predict", b"[" + b"0," * 100_000 + b"0]", 400, "values"),
         ("abc:predict", {"instances": [[1, 2, 3]], "inputs": [[1, 2, 3]]}, 400, "exactly one"),
         ("abc:predict", {"instances": []}, 400, "at least one"),
         ("abc:predict", {"instances": [[1, 2, 3]], "signature_name": "nope"}, 400, "nope"),
-        ("abc:predict", {"instances": [[1, 2]]}, 400, "[1,2]"),
+        ("abc:predict", {"instances": [[1, 2]]}, 400, "each with 3 values, but a row has 2 values"),
         ("abc:predict", {"instances": [[1, 2, 3], [1]]}, 400, "differing lengths"),
-        ("abc:predict", {"instances": [[1, None, 3]]}, 400, "not null"),
+        ("foreign:predict", {"instances": [1, None]}, 400, "not null"),
+        ("abc:predict", {"instances": [{"a": 1}]}, 400, 'by position, as in {"signature_name": "serving_default"'),
+        ("abc:predict", {"instances": [{"features": [1, 2, 3]}, [1, 2, 3]]}, 400, "instance 1"),
         ("abc:predict", {"instances": [[1, "2", 3]]}, 400, 'not "2"'),
         ("abc:predict", {"instances": [[1, True, 3]]}, 400, "not true"),
         ("abc:predict", {"instances": [[1, 10**400, 3]]}, 400, "range"),
@@ -98,7 +107,7 @@ def test_inference(server, path, body, expected):
         ("foreign:predict", {"signature_name": "count", "instances": [2**31]}, 400, "range"),
         ("foreign:predict", {"signature_name": "total", "instances": [[1]]}, 400, "number of rows"),
         ("foreign:predict", {"signature_name": "text", "instances": [{"b64": "!"}]}, 400, "b64"),
-        ("foreign:predict", {"signature_name": "text", "instances": ["\ud800"]}, 400, "Unicode"),
+        ("foreign:predict", {"signature_name": "text", "instances": ["\ud800"]}, 400, "not JSON"),
         ("foreign:predict", {"signature_name": "narrow", "inputs": [1]}, 501, "float16"),
         ("foreign:predict", {"signature_name": "narrow", "instances": [1]}, 400, "float16"),
         ("foreign:regress", {"signature_name": "regress", "examples": [{"x": 2}]}, 400, "x"),
@@ -110,6 +119,35 @@ def test_inference(server, path, body, expected):
 def test_faults(server, path, body, status, text):
     code, reply = ask(server, path, body)
     assert code == status and list(reply) == ["error"] and text in reply["error"]
+
+
+def test_a_byte_order_mark_is_skipped(server):
+    assert ask(server, "foreign:predict", b'\xef\xbb\xbf{"inputs": [1, 3]}') == (200, {"outputs": [-1, 1]})
+
+
+@given(st.text(max_size=100), st.booleans())
+def test_base64_may_be_wrapped_and_unpadded(server, text, padded):
+    coded = base64.encodebytes(text.encode()).decode()
+    body = {"signature_name": "text", "inputs": [{"b64": coded if padded else coded.replace("=", "")}]}
+    assert ask(server, "foreign:predict", body)[1]["outputs"]["text"] == [text]
+
+
+def test_booleans_in_examples_are_integers():
+    rest_json.read_examples({"examples": [{"x": [True, 2, False]}]}, given := Input(), is_bbtf=False)
+    assert given.example_list_with_context.examples[0].features.feature["x"].int64_list.value == [1, 2, 0]
+
+
+@given(st.lists(st.floats(width=32)))
+def test_floats_are_written_in_their_shortest_exact_form(values):
+    array = np.float32(values)
+    written = json.loads(rest_json.dump({"x": rest_json.write_tensor("x", array)}))["x"]
+    np.testing.assert_array_equal(written, [float(str(value)) for value in array])
+
+
+def test_a_timeout_of_zero_is_no_deadline(start, publish, tmp_path):
+    publish("abc", tmp_path / "1")
+    server, _ = start(tmp_path, "m", rest_api_port=-1, rest_api_timeout_in_ms=0)
+    assert ask(server, "m:predict", {"instances": [[0, 1, 0]]})[1]["predictions"][0]["label"] == "b"
 
 
 def test_status_and_metadata(server):
@@ -145,10 +183,11 @@ def test_metrics_count_requests_and_never_hold_names_that_callers_made_up(server
     for key in (
         (":tensorflow:serving:request_count", "OK", "foreign"),
         (":tensorflow:serving:request_count", "", "NOT_FOUND"),
-        (":tensorflow:serving:request_latency_count", "Predict", "REST", "foreign"),
-        (":tensorflow:serving:runtime_latency_count", "foreign"),
+        (":tensorflow:serving:request_latency_count", "REST", "foreign", "predict"),
+        (":tensorflow:serving:runtime_latency_count", "Predict", "TF1", "foreign"),
     ):
         assert after[key] == before.get(key, 0) + 1
+    assert (":tensorflow:serving:runtime_latency_bucket", "32.4", "Predict", "TF1", "foreign") in after
     assert "made-up" not in str(after)
 
 

@@ -74,7 +74,7 @@ def test_a_port_in_use_is_an_error(server, start, base):
 
 def test_a_unix_socket(start, base):
     with tempfile.TemporaryDirectory() as folder:  # pytest's paths are too long for a socket.
-        start(base, "m", grpc_socket_path=f"{folder}/s")
+        assert start(base, "m", grpc_socket_path=f"{folder}/s")[0].port == 0
         with pytest.raises(InputError, match="in use"):
             start(base, "m", grpc_socket_path=f"{folder}/s")
         assert Client(f"unix:{folder}/s", "m").classes == ("a", "b", "c")
@@ -184,13 +184,13 @@ def test_a_caller_who_stalls_does_not_keep_the_server_from_stopping(start, base)
     silence.set()
 
 
-def test_the_command_waits_for_a_version_serves_it_and_ends_on_sigterm(publish, connect, tmp_path):
-    flags = [f"--model_base_path={tmp_path}", "--port=0", "--file_system_poll_wait_seconds=0.05"]
+def test_the_command_waits_for_a_base_path_serves_it_and_ends_on_sigterm(publish, connect, tmp_path):
+    flags = [f"--model_base_path={tmp_path}/m", "--port=0", "--file_system_poll_wait_seconds=0.05"]
     command = [sys.executable, "-m", "bbtf", "serve", *flags]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert process.stderr.readline().startswith("Waiting for a first version")
-            publish("abc", tmp_path / "new").rename(tmp_path / "1")
+            publish("abc", tmp_path / "new/1").parent.rename(tmp_path / "m")
             banner, _, port = process.stdout.readline().partition(":")
             assert banner == "gRPC on 127.0.0.1"
             caller = connect(int(port))

@@ -159,6 +159,37 @@ def test_reload_policies_and_labels(start, publish, base):
     assert caller.failure(answering, caller, "other")[0] == "NOT_FOUND"
 
 
+@pytest.mark.parametrize("removed", ["m/1", "m"])
+def test_a_model_whose_folder_has_gone_does_not_block_a_reload(start, publish, base, tmp_path, removed):
+    server, caller = start(base, "m", enable_remote_config_reload=True)
+    shutil.rmtree(tmp_path / removed)
+    settle(server)
+    other = publish("abc", tmp_path / "other/4").parent
+    reload(caller, {"name": "m", "base_path": str(base)}, {"name": "other", "base_path": str(other)})
+    assert answering(caller, "other") == 4
+
+
+def test_a_version_that_the_policy_excludes_stops_serving(start, publish, base, caplog):
+    server, caller = start(base, "m", enable_remote_config_reload=True)
+    entry = {"name": "m", "base_path": str(base)}
+    (base / "2").mkdir()
+    broken = {**entry, "model_version_policy": {"specific": {"versions": [2]}}}
+    assert (caller.failure(reload, caller, broken)[0], answering(caller)) == ("UNKNOWN", 1)
+    reload(caller, {**entry, "model_version_policy": {"specific": {"versions": [9]}}})
+    assert (caller.failure(answering, caller)[0], states(caller)[1]) == ("NOT_FOUND", "END")
+    assert "can't serve version 9" in caplog.text
+    publish("abc", base / "9")
+    settle(server)
+    assert answering(caller) == 9
+
+
+def test_corrupt_weights_are_named_as_the_fault(start, base):
+    weights = base / "1/variables/variables.data-00000-of-00001"
+    weights.write_bytes(bytes(weights.stat().st_size))
+    with pytest.raises(InputError, match="hecksum does not match"):
+        start(base)
+
+
 def test_a_failed_reload_changes_nothing(start, base):
     _, caller = start(base, "m", enable_remote_config_reload=True)
     entry = {"name": "new", "base_path": str(base)}

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from bbtf.runs.checks import check
-from bbtf.serving.models.saved_model import SavedModel
+from bbtf.runs.checks import check, sample_inputs
 
 Call = tuple[dict[str, np.ndarray], list[str]]
 """The arrays to feed, by tensor name, and the names of the tensors to fetch."""
@@ -63,7 +62,7 @@ def _library() -> Any:
 
 def assert_serves(path: Path) -> None:
     """Every signature passes `export`'s check, and answers in the C++ loader as it does in bbtf's."""
-    model, samples = SavedModel(str(path)), check(path)
+    samples = sample_inputs(model := check(path))
     signatures = model.signatures.values()
     calls = [({s.feeds[key]: x for key, x in samples[s.name].items()}, list(s.fetches.values())) for s in signatures]
     for signature, found in zip(signatures, run(path, b"", calls), strict=True):

@@ -23,13 +23,13 @@ MAX_WARMUP_RECORDS = 1000
 def predict(servable: Servable, request: Any, deadline: float) -> Any:
     signature = servable.signature(request.model_spec.signature_name, StatusCode.FAILED_PRECONDITION)
     protos = dict(request.inputs)
-    signature.check_names(protos)
+    servable.check_names(signature, protos)
     servable.check_size(
         rows=max((dim.size for proto in protos.values() for dim in proto.tensor_shape.dim[:1]), default=0),
         size=sum(map(tensors.decoded_bytes, protos.values())),
     )
     inputs, reply = {name: tensors.decode(proto) for name, proto in protos.items()}, PredictResponse()
-    for name, array in servable.run(signature, inputs, deadline, request.output_filter).items():
+    for name, array in servable.run("Predict", signature, inputs, deadline, request.output_filter).items():
         tensors.encode(array, reply.outputs[name], as_content=servable.options.enable_serialization_as_tensor_content)
     servable.fill_spec(reply.model_spec, signature.name)
     return reply
@@ -41,7 +41,7 @@ def classify(servable: Servable, request: Any, deadline: float) -> Any:
     if list(signature.feeds) != ["inputs"] or len(names) > 2 or not names & {"classes", "scores"}:
         raise invalid(f"to classify, signature {signature.name!r} must take 'inputs' and give 'classes' or 'scores'")
     examples = _serialize(servable, request.input)
-    outputs = servable.run(signature, {"inputs": examples}, deadline)
+    outputs = servable.run("Classify", signature, {"inputs": examples}, deadline)
     shape = outputs["scores" if "scores" in outputs else "classes"].shape
     classes = outputs.get("classes", np.full(shape, b"", object))
     scores = outputs.get("scores", np.zeros(shape, np.float32))
@@ -62,7 +62,7 @@ def regress(servable: Servable, request: Any, deadline: float) -> Any:
     if list(signature.feeds) != ["inputs"] or list(signature.fetches) != ["outputs"]:
         raise invalid(f"to regress, signature {signature.name!r} must take 'inputs' and give 'outputs'")
     examples = _serialize(servable, request.input)
-    values = servable.run(signature, {"inputs": examples}, deadline)["outputs"]
+    values = servable.run("Regress", signature, {"inputs": examples}, deadline)["outputs"]
     if values.dtype != np.float32 or values.shape not in ((len(examples),), (len(examples), 1)):
         raise invalid(f"'outputs' must be one float32 for each example, not {values.dtype} of shape {values.shape}")
     reply = RegressionResponse(result={"regressions": [{"value": value} for value in values.ravel().tolist()]})

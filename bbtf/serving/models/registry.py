@@ -60,15 +60,17 @@ class Registry:
             models, prepared = {}, {}
             try:
                 for name, config in configs.items():
-                    models[name] = self._models.get(name) or Versions(config, self._load, self._options)
-                    prepared[name] = models[name].prepare(config, wait_for_copy=False)
-                    self._check(models[name], prepared[name])
+                    known = self._models.get(name)
+                    models[name] = known or Versions(config, self._load, self._options)
+                    if not known or known.serving.config != config:  # The others' folders are for `poll` to judge.
+                        prepared[name] = models[name].prepare(config, polling=False)
+                        self._check(known.serving.config if known else None, prepared[name])
             except ServingError:
                 for model in models.values():
                     model.commit(model.serving)
                 raise
-            for name, model in models.items():
-                model.commit(prepared[name])
+            for name, loaded in prepared.items():
+                models[name].commit(loaded)
             self._models = models
 
     def poll(self) -> None:
@@ -77,20 +79,22 @@ class Registry:
             self._free_memory()
             for name, model in self._models.items():
                 try:
-                    model.commit(model.prepare(model.serving.config, wait_for_copy=True))
+                    model.commit(model.prepare(model.serving.config, polling=True))
                     self._faults.pop(name, None)
                 except ServingError as error:
                     if self._faults.get(name) != str(error):
                         log.warning("Model %r keeps its versions, since %s", name, error)
                     self._faults[name] = str(error)
 
-    def _check(self, model: Versions, prepared: Loaded) -> None:
-        name, before = prepared.config.name, model.serving.config.version_labels if model.serving.servables else {}
-        if not prepared.servables:
-            errors = [status.status.error_message for status in model.statuses.values() if status.status.error_message]
-            reason = errors[0] if errors else f"{prepared.config.base_path} has no version that the policy asks for"
+    def _check(self, earlier: Any, prepared: Loaded) -> None:
+        """`earlier` is the ModelConfig that this one replaces, or None."""
+        config, name, before = prepared.config, prepared.config.name, earlier.version_labels if earlier else {}
+        if not prepared.servables and (earlier is None or earlier.base_path != config.base_path):
+            reason = f"{config.base_path} has no version that the policy asks for"
             raise ServingError(StatusCode.UNKNOWN, f"model {name!r} can't be loaded: {reason}")
-        for label, number in prepared.config.version_labels.items():
+        for number in sorted(set(config.model_version_policy.specific.versions) - prepared.servables.keys()):
+            log.warning("Model %r can't serve version %d, which its policy asks for", name, number)
+        for label, number in config.version_labels.items():
             unchanged = label in before and before[label] == number
             allowed = label not in before and self._options.allow_version_labels_for_unavailable_models
             if number not in prepared.servables and not unchanged and not allowed:

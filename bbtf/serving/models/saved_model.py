@@ -1,8 +1,9 @@
 """One SavedModel, run in graph mode as TF Serving runs it. The server, `predict` and `export` all load it here."""
 
 import functools
+import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,11 +29,23 @@ class Signature:
         self.fetches: dict[str, str] = {key: info.name for key, info in sorted(definition.outputs.items())}
         self.dtypes: dict[str, int] = {key: info.dtype for key, info in definition.inputs.items()}
         self.defaults: Tensors = {key: tensors.decode(proto) for key, proto in definition.defaults.items()}
+        self.shapes = {key: [dim.size for dim in info.tensor_shape.dim] for key, info in definition.inputs.items()}
 
-    def check_names(self, names: Iterable[str]) -> None:
-        given = set(names)
-        if given.union(self.defaults) != self.feeds.keys():
-            raise invalid(f"signature {self.name!r} takes the inputs {list(self.feeds)}, not {sorted(given)}")
+    def blank_inputs(self, rows: int) -> Tensors:
+        """Zeros and empty strings."""
+        dtypes = {key: tensors.dtype_of(self.dtypes[key]) for key in self.feeds}
+        return {
+            key: np.full(
+                [rows if size < 0 else size for size in self.shapes[key]], b"" if dtype.hasobject else 0, dtype
+            )
+            for key, dtype in dtypes.items()
+        }
+
+    def example_request(self) -> str:
+        """The body of a REST request for one blank row."""
+        blanks = self.blank_inputs(1).items()
+        row = {key: array[0].tolist() if not array.dtype.hasobject else "" for key, array in blanks}
+        return json.dumps({"signature_name": self.name, "instances": [row]})
 
 
 class SavedModel:

@@ -38,6 +38,7 @@ class _Attempts:
     files: object
     failures: int = 0
     retry_at: float = 0
+    error: str = ""
 
 
 class Versions:
@@ -53,24 +54,26 @@ class Versions:
         self._load, self._options = load, options
         self._attempts: dict[int, _Attempts] = {}
 
-    def prepare(self, config: Any, *, wait_for_copy: bool) -> Loaded:
+    def prepare(self, config: Any, *, polling: bool) -> Loaded:
         """Loads the versions that the policy asks for. They don't serve until `commit`.
 
-        With `wait_for_copy`, a version loads only if its files have stayed the same since the last call.
+        When `polling`, a version loads only if its files have stayed the same since the last call.
         """
-        on_disk, policy = list_versions(config.base_path), config.model_version_policy
+        wanted, policy = wanted_versions(config), config.model_version_policy
         choice = policy.WhichOneof("policy_choice")
-        wanted = [number for number in on_disk if choice != "specific" or number in policy.specific.versions]
         most = len(wanted) if choice in ("all", "specific") else max(policy.latest.num_versions, 1)
         current = self.serving.servables if config.base_path == self.serving.config.base_path else {}
         chosen: dict[int, Servable] = {}
         for number in sorted(wanted, reverse=True):
             if len(chosen) == most:
                 break
-            if servable := current.get(number) or self._try(config.name, number, on_disk[number], wait_for_copy):
+            if servable := current.get(number) or self._try(config.name, number, wanted[number], polling):
                 chosen[number] = servable
-        if on_disk and not chosen:  # What serves now stays until something can replace it.
-            chosen = current
+        if wanted and not chosen:
+            if polling:  # What serves now stays until something can replace it.
+                return self.serving
+            reason = self._attempts[max(wanted)].error
+            raise ServingError(StatusCode.UNKNOWN, f"model {config.name!r} can't be loaded: {reason}")
         return Loaded(config, chosen)
 
     def commit(self, loaded: Loaded) -> None:
@@ -80,11 +83,11 @@ class Versions:
         if before.servables.keys() != loaded.servables.keys():
             log.info("Model %r serves versions %s", loaded.config.name, sorted(loaded.servables))
 
-    def _try(self, name: str, number: int, path: str, wait_for_copy: bool) -> Servable | None:
+    def _try(self, name: str, number: int, path: str, polling: bool) -> Servable | None:
         files, attempts = _list_files(path), self._attempts.get(number)
         if attempts is None or attempts.files != files:
             attempts = self._attempts[number] = _Attempts(files)
-            if wait_for_copy:
+            if polling:
                 return None
         if attempts.failures > self._options.max_num_load_retries or time.monotonic() < attempts.retry_at:
             return None
@@ -101,11 +104,18 @@ class Versions:
             attempts.failures += 1
             attempts.retry_at = time.monotonic() + self._options.load_retry_interval_micros / 1e6
             failure, status.state = load_error(error), status.END
-            status.status.error_code, status.status.error_message = failure.code.value[0], str(failure)
+            status.status.error_code = failure.code.value[0]
+            status.status.error_message = attempts.error = str(failure)
             log.warning("Version %d of model %r can't be loaded: %s", number, name, failure)
             return None
         del self._attempts[number]
         return servable
+
+
+def wanted_versions(config: Any) -> dict[int, str]:
+    """The folder of each version that a ModelConfig's policy allows."""
+    found, policy = list_versions(config.base_path), config.model_version_policy
+    return {n: path for n, path in found.items() if not policy.HasField("specific") or n in policy.specific.versions}
 
 
 def list_versions(base_path: str) -> dict[int, str]:

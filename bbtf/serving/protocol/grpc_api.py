@@ -49,9 +49,9 @@ class GrpcApi:
         reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], self._server)
 
     def start(self) -> int:
-        """Gives the port."""
+        """Gives the port, or 0 if there is only a Unix socket."""
         options = self._service.options
-        port = self._listen(options.address(options.port))
+        port = self._listen(options.address(options.port)) if options.port or not options.grpc_socket_path else 0
         try:
             if path := options.grpc_socket_path:
                 with socket.socket(socket.AF_UNIX) as probe:

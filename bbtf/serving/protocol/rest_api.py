@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import io
 import json
+import math
 import re
 import threading
 import time
@@ -110,9 +111,10 @@ class RestApi:
 
     async def _answer(self, request: web.Request) -> str:
         api, spec = _route(request.method, request.rel_url.raw_path)
-        seconds = self._options.rest_api_timeout_in_ms / 1000
-        deadline = time.monotonic() + seconds
-        with self._service.admitted(api, "REST", spec.name):
+        seconds = self._options.rest_api_timeout_in_ms / 1000 or None
+        deadline = time.monotonic() + (seconds or math.inf)
+        # TF Serving labels its REST metrics with the verb of the path, which a GET lacks.
+        with self._service.admitted(api.lower() if request.method == "POST" else "", "REST", spec.name):
             try:
                 async with asyncio.timeout(seconds):
                     body = await self._read(request)
@@ -145,15 +147,15 @@ class RestApi:
         document = rest_json.parse(_unpack(body, encoding, limit), limit)
         signature = servable.signature(document["signature_name"])
         if api == "Predict":
-            inputs = rest_json.read_inputs(document, signature)
+            inputs = rest_json.read_inputs(document, servable, signature)
             servable.check_size(rows=max((len(array) for array in inputs.values() if array.ndim), default=0))
-            outputs = servable.run(signature, inputs, deadline)
-            return json.dumps(rest_json.write_outputs(outputs, as_rows="instances" in document))
+            outputs = servable.run(api, signature, inputs, deadline)
+            return rest_json.dump(rest_json.write_outputs(outputs, as_rows="instances" in document))
 
         spec.signature_name = signature.name
         request = ClassificationRequest(model_spec=spec)  # A RegressionRequest has the same fields.
-        rest_json.read_examples(document, request.input)
-        return json.dumps({"results": rest_json.write_result(service.answer(api, request, deadline).result)})
+        rest_json.read_examples(document, request.input, servable.is_bbtf)
+        return rest_json.dump({"results": rest_json.write_result(service.answer(api, request, deadline).result)})
 
 
 def _route(method: str, path: str) -> tuple[str, Any]:

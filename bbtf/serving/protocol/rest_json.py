@@ -1,14 +1,22 @@
-"""TF Serving's JSON for tensors and examples."""
+"""TF Serving's JSON for tensors and examples.
+
+pydantic's parser and writer are used for their speed. For bbtf's own models, null is a missing value.
+"""
 
 import base64
+import codecs
 import json
+import math
 from itertools import chain
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pydantic_core
 from grpc import StatusCode
 
 from bbtf.serving.models.saved_model import Signature
+from bbtf.serving.models.servable import Servable
 from bbtf.serving.protocol import tensors
 from bbtf.serving.protocol.tensors import MAX_RANK, Tensors
 from bbtf.serving.status import ServingError, invalid
@@ -23,9 +31,7 @@ def parse(body: bytes, max_bytes: int) -> dict[str, Any]:
     if sum(map(body.count, (b",", b"[", b"{"))) > (most := max_bytes // BYTES_A_VALUE):
         raise invalid(f"the body holds more than {most:,} values; send fewer rows or raise --max_request_bytes")
     try:
-        document = json.loads(body.decode())
-    except RecursionError:
-        raise invalid("the JSON is nested too deeply") from None
+        document = pydantic_core.from_json(body.removeprefix(codecs.BOM_UTF8), allow_inf_nan=True)
     except ValueError as error:
         raise invalid(f"the body is not JSON: {error}") from None
     if not isinstance(document, dict) or not isinstance(document.setdefault("signature_name", ""), str):
@@ -33,43 +39,58 @@ def parse(body: bytes, max_bytes: int) -> dict[str, Any]:
     return document
 
 
-def read_inputs(document: dict[str, Any], signature: Signature) -> Tensors:
+def dump(document: dict[str, Any]) -> str:
+    return pydantic_core.to_json(document, inf_nan_mode="constants").decode()
+
+
+def read_inputs(document: dict[str, Any], servable: Servable, signature: Signature) -> Tensors:
     if ("instances" in document) == ("inputs" in document):
         raise invalid("the body needs exactly one of 'instances' and 'inputs'")
-    if "inputs" in document:
-        columns = _by_name(document["inputs"], signature)
-        columns = {name: value for name, value in columns.items() if name in signature.feeds}
-        signature.check_names(columns)
-        return {name: _read_tensor(name, value, signature) for name, value in columns.items()}
+    if "instances" in document:
+        columns = _transpose(document["instances"], servable, signature)
+    elif _is_named(given := document["inputs"]):
+        columns = {name: value for name, value in given.items() if name in signature.feeds}
+        servable.check_names(signature, columns)
+    else:
+        columns = {_only_input(signature): given}
+    inputs = {}
+    for name, value in columns.items():
+        if not _is_supported(dtype := tensors.dtype_of(signature.dtypes[name])):
+            code = StatusCode.UNIMPLEMENTED if "inputs" in document else StatusCode.INVALID_ARGUMENT  # As TF Serving.
+            raise ServingError(code, f"input {name!r} is {dtype}, which JSON can't carry")
+        inputs[name] = _read_tensor(name, value, dtype, servable.is_bbtf)
+    return inputs
 
-    if not isinstance(document["instances"], list) or not document["instances"]:
+
+def _transpose(rows: Any, servable: Servable, signature: Signature) -> dict[str, Any]:
+    """The list `instances` as a list for each input."""
+    if not isinstance(rows, list) or not rows:
         raise invalid("'instances' must be a list with at least one row")
-    rows = [_by_name(row, signature) for row in document["instances"]]
-    signature.check_names(rows[0])
-    if any(row.keys() != rows[0].keys() for row in rows):
-        raise invalid(f"every instance must have the inputs {sorted(rows[0])}")
-    try:
-        return {name: _read_tensor(name, [row[name] for row in rows], signature) for name in rows[0]}
-    except ServingError as error:  # In this form TF Serving gives 400 for unsupported types too.
-        raise invalid(str(error)) from None
+    if not _is_named(rows[0]):
+        return {_only_input(signature): rows}
+    names = rows[0].keys()
+    servable.check_names(signature, names)
+    for index, row in enumerate(rows):
+        if not isinstance(row, dict) or row.keys() != names:
+            raise invalid(f"instance {index} must have the same inputs as instance 0")
+    return dict(zip(names, map(list, zip(*[[row[name] for name in names] for row in rows], strict=True)), strict=True))
 
 
-def _by_name(value: Any, signature: Signature) -> dict[str, Any]:
-    if isinstance(value, dict) and not _is_base64(value):
-        return value
+def _is_named(value: Any) -> bool:
+    return isinstance(value, dict) and not _is_base64(value)
+
+
+def _only_input(signature: Signature) -> str:
     if len(signature.feeds) != 1:
         raise invalid(f"give an object with the inputs {list(signature.feeds)}")
-    return dict.fromkeys(signature.feeds, value)
+    return next(iter(signature.feeds))
 
 
 def _is_supported(dtype: np.dtype) -> bool:
     return dtype.kind in _LITERALS and dtype != np.float16
 
 
-def _read_tensor(name: str, value: Any, signature: Signature) -> np.ndarray:
-    dtype = tensors.dtype_of(signature.dtypes[name])
-    if not _is_supported(dtype):
-        raise ServingError(StatusCode.UNIMPLEMENTED, f"input {name!r} is {dtype}, which JSON can't carry")
+def _read_tensor(name: str, value: Any, dtype: np.dtype, is_bbtf: bool) -> np.ndarray:
     shape: list[int] = []
     values = [value]
     while (types := set(map(type, values))) == {list}:
@@ -78,10 +99,23 @@ def _read_tensor(name: str, value: Any, signature: Signature) -> np.ndarray:
             raise invalid(f"input {name!r} has lists of differing lengths, or more than {MAX_RANK} dimensions")
         shape.append(lengths.pop())
         values = list(chain.from_iterable(values))
-    if not types <= _LITERALS[dtype.kind]:
-        wrong = next(item for item in values if type(item) not in _LITERALS[dtype.kind])
+    allowed = _LITERALS[dtype.kind] | ({type(None)} if is_bbtf else set())  # NumPy reads None as NaN.
+    if is_bbtf and dtype.hasobject and not types <= {str}:
+        values = list(map(_as_cell, values))
+        types = set(map(type, values))
+    if not types <= allowed:
+        wrong = next(item for item in values if type(item) not in allowed)
         raise invalid(f"input {name!r} takes {tensors.type_name(dtype)} values, not {json.dumps(wrong)[:50]}")
     return _array([_read_bytes(item) for item in values] if dtype.hasobject else values, dtype, name).reshape(shape)
+
+
+def _as_cell(value: Any) -> Any:
+    """A literal as a file would spell it, since categories may be codes or truth values. Missing is the empty text."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, float) and value.is_integer():  # pandas turns codes into floats where one is missing.
+        value = int(value)
+    return json.dumps(value) if isinstance(value, int | float) else value
 
 
 def _array(values: list[Any], dtype: Any, name: str) -> np.ndarray:
@@ -101,7 +135,8 @@ def _read_bytes(value: str | dict[str, Any]) -> bytes:
         if isinstance(value, str):
             return value.encode()
         if _is_base64(value):
-            return base64.b64decode(value["b64"], validate=True)
+            text = "".join(value["b64"].split())  # Lines may be wrapped, and the padding left out.
+            return base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
     except ValueError:
         pass
     raise invalid(f'a string must be Unicode text or {{"b64": BASE64}}, not {json.dumps(value)[:50]}')
@@ -147,28 +182,31 @@ def write_result(result: Any) -> list[Any]:
 
 def _write_floats(values: Any) -> list[Any]:
     """By way of their shortest text, or a float32 of 0.1 would be written as 0.10000000149011612."""
-    return np.asarray(values, np.float32).astype(str).astype(np.float64).tolist()
+    array = np.asarray(values, np.float32)
+    return pa.array(array.ravel()).cast(pa.string()).cast(pa.float64()).to_numpy().reshape(array.shape).tolist()
 
 
-def read_examples(document: dict[str, Any], into: Any) -> None:
+def read_examples(document: dict[str, Any], into: Any, is_bbtf: bool) -> None:
     """Fills the Input of a Classify or Regress request."""
     if not isinstance(document.get("examples"), list):
         raise invalid("the body needs a list called 'examples'")
     listed = into.example_list_with_context
-    _read_example(document.get("context", {}), listed.context)
+    _read_example(document.get("context", {}), listed.context, is_bbtf)
     for example in document["examples"]:
-        _read_example(example, listed.examples.add())
+        _read_example(example, listed.examples.add(), is_bbtf)
 
 
-def _read_example(features: Any, into: Any) -> None:
+def _read_example(features: Any, into: Any, is_bbtf: bool) -> None:
     if not isinstance(features, dict):
         raise invalid("each example, and the context, must be a JSON object")
     for name, value in features.items():
         values = value if isinstance(value, list) else [value]
-        feature, types = into.features.feature[_read_bytes(name).decode()], set(map(type, values))
+        if is_bbtf and None in values:  # Only the numeric columns come as a list.
+            values = [math.nan if item is None else item for item in value] if value else [""]
+        feature, types = into.features.feature[name], set(map(type, values))
         if types == {float}:
             feature.float_list.value.extend(_array(values, np.float32, name).tolist())
-        elif types == {int}:
+        elif values and types <= {int, bool}:
             feature.int64_list.value.extend(_array(values, np.int64, name).tolist())
         elif not types <= {str, dict}:
             raise invalid(f"feature {name!r} must be all decimals (such as 2.0), all integers or all strings")
