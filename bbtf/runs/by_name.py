@@ -1,8 +1,13 @@
 """The inputs of the signature `by_name`: one for each of the user's columns, under the column's own name."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
+from tensorflow.core.framework.node_def_pb2 import NodeDef
+from tensorflow.core.framework.types_pb2 import DT_FLOAT
+from tensorflow.core.protobuf.meta_graph_pb2 import TensorInfo
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from bbtf.data import Schema
@@ -10,47 +15,76 @@ from bbtf.data.cells.numbers import BOOLEANS
 from bbtf.data.names import input_names
 
 MAX_COLUMNS = 2000
-"""Each input adds to the time that a model takes to save and to load."""
+MAX_TRACED = 200
+"""Thousands of arguments make a function take seconds to save and to load. So more numeric columns than this are
+traced as one matrix, which the saved graph then stacks from their inputs."""
 
+_MATRIX = "features"
+_ROWS = {"dim": [{"size": -1}]}
 _TRUTH_VALUES = BOOLEANS | {"0": 0.0, "1": 1.0, "": float("nan")}
 
 
 class NamedColumns:
-    """The columns of `schema` as inputs. There are none if the columns have no names, or are too many."""
+    """The columns of `schema` as the arguments `specs`. There are none for unnamed or too many columns."""
 
     def __init__(self, schema: Schema) -> None:
-        self._numbers, self._schema = schema.numbers or (), schema
-        columns = [*self._numbers, *(column.name for column in schema.strings)]
-        if schema.shape != (len(self._numbers),) or len(columns) > MAX_COLUMNS:
-            columns = []
-        # TensorFlow takes only identifiers as the names of a function's inputs.
-        self._safe_names = dict(zip(columns, input_names(columns), strict=True))
-        floats = set(self._numbers) - set(schema.booleans)
+        self._schema, numbers = schema, schema.numbers or ()
+        self._floats = [name for name in numbers if name not in schema.booleans]
+        words = [*schema.booleans, *(column.name for column in schema.strings)]
+        traced = self._floats if len(self._floats) <= MAX_TRACED else []
+        # TensorFlow takes only identifiers as the names of a function's arguments.
+        self._arguments = dict(zip(words + traced, input_names(words + traced), strict=True))
         self.specs = {
-            column: tf.TensorSpec([None], tf.float32 if column in floats else tf.string, name)
-            for column, name in self._safe_names.items()
+            name: tf.TensorSpec([None], tf.float32 if column in traced else tf.string, name)
+            for column, name in self._arguments.items()
         }
+        if traced != self._floats:
+            self.specs[_MATRIX] = tf.TensorSpec([None, len(self._floats)], tf.float32, _MATRIX)
+        if schema.shape != (len(numbers),) or len(numbers) + len(schema.strings) > MAX_COLUMNS:
+            self.specs = {}
 
-    def to_inputs(self, columns: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+    def to_inputs(self, arguments: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         """The inputs of `serving_default`."""
-        inputs = {column.input: columns[column.name] for column in self._schema.strings}
-        if booleans := self._schema.booleans:
-            values = _read_booleans(tf.stack([columns[name] for name in booleans], axis=1), booleans)
-            columns = columns | dict(zip(booleans, tf.unstack(values, axis=1), strict=True))
-        if self._numbers:
-            inputs["features"] = tf.stack([columns[name] for name in self._numbers], axis=1)
+
+        def stacked(columns: Sequence[str]) -> tf.Tensor:
+            return tf.stack([arguments[self._arguments[column]] for column in columns], axis=1)
+
+        schema, parts = self._schema, []
+        if self._floats:
+            parts.append(arguments[_MATRIX] if _MATRIX in arguments else stacked(self._floats))
+        if schema.booleans:
+            parts.append(_read_booleans(stacked(schema.booleans), schema.booleans))
+        inputs = {column.input: arguments[self._arguments[column.name]] for column in schema.strings}
+        if schema.numbers:
+            places = {name: place for place, name in enumerate([*self._floats, *schema.booleans])}
+            inputs["features"] = tf.gather(tf.concat(parts, 1), [places[name] for name in schema.numbers], axis=1)
         return inputs
 
-    def rename_inputs(self, saved_model: Path) -> None:
-        """Gives the saved signature's inputs the columns' own names. A server takes any text as a name."""
+    def name_inputs(self, saved_model: Path) -> None:
+        """Gives the saved signature an input for each column, under its own name. A server takes any text as a name."""
         file = saved_model / "saved_model.pb"
         saved = SavedModel.FromString(file.read_bytes())
         inputs = saved.meta_graphs[0].signature_def["by_name"].inputs
-        tensors = {column: inputs[name].SerializeToString() for column, name in self._safe_names.items()}
+        tensors = {column: (inputs[name].name, inputs[name].dtype) for column, name in self._arguments.items()}
+        if _MATRIX in self.specs:
+            names = _split_input(saved.meta_graphs[0].graph_def, inputs[_MATRIX].name, len(self._floats))
+            tensors |= {column: (name, DT_FLOAT) for column, name in zip(self._floats, names, strict=True)}
         inputs.clear()
-        for column, tensor in tensors.items():
-            inputs[column].ParseFromString(tensor)
+        for column, (name, dtype) in tensors.items():
+            inputs[column].CopyFrom(TensorInfo(name=name, dtype=dtype, tensor_shape=_ROWS))
         file.write_bytes(saved.SerializeToString(deterministic=True))
+
+
+def _split_input(graph: Any, matrix: str, width: int) -> list[str]:
+    """Turns the placeholder of a matrix into a stack of new ones, one for each column. Gives their tensors' names."""
+    [node] = [node for node in graph.node if f"{node.name}:0" == matrix]
+    names, floats = [f"{node.name}/{index}" for index in range(width)], {"type": DT_FLOAT}
+    for name in names:
+        graph.node.add(name=name, op="Placeholder", attr={"dtype": floats, "shape": {"shape": _ROWS}})
+    node.CopyFrom(
+        NodeDef(name=node.name, op="Pack", input=names, attr={"T": floats, "N": {"i": width}, "axis": {"i": 1}})
+    )
+    return [f"{name}:0" for name in names]
 
 
 def _read_booleans(words: tf.Tensor, names: tuple[str, ...]) -> tf.Tensor:

@@ -113,7 +113,7 @@ class Signatures:
         with redirect_stdout(io.StringIO()):  # Keras lists the endpoints
             archive.write_out(str(path))
         if columns.specs:
-            columns.rename_inputs(path)
+            columns.name_inputs(path)
 
 
 def _without_shape(x: tf.Tensor) -> tf.Tensor:

@@ -117,9 +117,23 @@ def test_a_keyed_row_for_the_default_signature_is_shown_a_request_that_works(pos
 def test_other_loaders_run_it(run):
     cpp_loader.assert_serves(run / "saved_model")
     loaded = tf.saved_model.load(run / "saved_model")
-    numbers = {name: tf.ones(1) for name in ("age", "income_k_net_x", "features_3")}
+    numbers = {name: tf.ones(1) for name in ("age", "income_k_net_x", "features_7")}
     words = {name: tf.constant([""]) for name in ("city", "zip", "member", "paid")}
     assert loaded.signatures["by_name"](**numbers, **words)["classes"].numpy().tolist() == [[b"leave", b"stay"]]
+
+
+def test_a_wide_table_has_an_input_for_each_column(start, tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(30, 250))).add_prefix("Sensor ")
+    frame.insert(7, "ok", rng.random(30) < 0.5)
+    model = bbtf.Classifier("logistic").fit(frame, np.arange(30) % 3)
+    model.save(tmp_path / "run")
+    cpp_loader.assert_serves(tmp_path / "run/saved_model")
+    assert "by_name" in tf.saved_model.load(tmp_path / "run/saved_model").signatures
+    server, _ = start(export(tmp_path / "run", tmp_path / "m").parent, "m", rest_api_port=-1)
+    body = json.dumps(by_name(*frame.iloc[:, ::-1].to_dict("records")))
+    answers = pd.DataFrame(send(f"127.0.0.1:{server.rest_api_port}/v1/models/m:predict", body)["predictions"])
+    np.testing.assert_allclose(answers["probabilities"].tolist(), model.predict_proba(frame), atol=1e-5)
 
 
 def test_the_commands_that_export_prints_work(run, start, tmp_path, capsys):

@@ -8,6 +8,7 @@ import codecs
 import json
 import math
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -73,7 +74,7 @@ def _transpose(rows: Any, servable: Servable, signature: Signature) -> dict[str,
     for index, row in enumerate(rows):
         if not isinstance(row, dict) or row.keys() != names:
             raise invalid(f"instance {index} must have the same inputs as instance 0")
-    return dict(zip(names, map(list, zip(*[[row[name] for name in names] for row in rows], strict=True)), strict=True))
+    return {name: list(map(itemgetter(name), rows)) for name in names}
 
 
 def _is_named(value: Any) -> bool:
@@ -163,10 +164,14 @@ def write_tensor(name: str, array: np.ndarray) -> Any:
     if not array.dtype.hasobject:
         return array.tolist()
     try:
-        values = [{"b64": base64.b64encode(v).decode()} if name.endswith("_bytes") else v.decode() for v in array.flat]
+        values = list(map(_write_base64 if name.endswith("_bytes") else bytes.decode, array.flat))
     except UnicodeDecodeError:
         raise invalid(f"output {name!r} is not text; only outputs named *_bytes are written as base64") from None
     return np.array(values, object).reshape(array.shape).tolist()
+
+
+def _write_base64(value: bytes) -> Any:
+    return {"b64": base64.b64encode(value).decode()}
 
 
 def write_result(result: Any) -> list[Any]:
