@@ -50,7 +50,7 @@ class Batcher:
         self._lock = threading.Condition()
         self._queue: list[_Task] = []
         self._queued_rows = 0
-        self._idle_threads = settings.num_batch_threads
+        self._running = 0
         self._expected_callers = 0
         self._expected_until = 0.0
 
@@ -84,9 +84,10 @@ class Batcher:
             self._queued_rows += task.rows
             if self._is_filled():
                 self._lock.notify_all()
-            if self._idle_threads:
-                self._idle_threads -= 1
-                self._pool.submit(self._work)
+            is_free = self._running < self._settings.num_batch_threads
+            self._running += is_free
+        if is_free:  # The caller's own thread runs the batch, which saves a lone caller two switches of thread.
+            self._work()
         if isinstance(answer := task.answer.get(), Exception):
             raise answer
         return answer
@@ -95,16 +96,21 @@ class Batcher:
         return len(self._queue) >= self._expected_callers or self._queued_rows >= self._settings.max_batch_size
 
     def _work(self) -> None:
-        while batch := self._take_batch():
-            answers = self._answer(batch)
-            with self._lock:  # Before the replies, or a lone caller's next request would count as a second caller.
-                self._expected_callers = len(batch) + len(self._queue)
-                self._expected_until = time.monotonic() + self._settings.batch_timeout_micros / 1e6
-            for task, answer in zip(batch, answers, strict=True):
-                task.answer.put(answer)
+        """Runs one batch, and leaves any further ones to the pool."""
+        batch = self._take_batch()
+        answers = self._answer(batch) if batch else []
+        with self._lock:  # Before the replies, or a lone caller's next request would count as a second caller.
+            self._expected_callers = len(batch) + len(self._queue)
+            self._expected_until = time.monotonic() + self._settings.batch_timeout_micros / 1e6
+            if self._queue:
+                self._pool.submit(self._work)
+            else:
+                self._running -= 1
+        for task, answer in zip(batch, answers, strict=True):
+            task.answer.put(answer)
 
     def _take_batch(self) -> list[_Task]:
-        """The oldest task, and those with its key that fit. With none, the thread counts as idle again."""
+        """The oldest task, and those with its key that fit."""
         with self._lock:
             if self._queue:
                 # Under load, running the moment that the model is free makes batches of two or three, which cost far
@@ -112,7 +118,6 @@ class Batcher:
                 until = min(self._expected_until, (time.monotonic() + self._queue[0].deadline) / 2)
                 self._lock.wait_for(self._is_filled, until - time.monotonic())
             if not self._queue:
-                self._idle_threads += 1
                 return []
             first, *others = self._queue
             batch, rows, self._queue = [first], first.rows, []
