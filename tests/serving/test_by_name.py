@@ -105,6 +105,7 @@ def test_faults_name_the_column(post, table):
     assert post(by_name(row | {"member": "maybe"})) == "column `member` must be true or false"
     assert "'age' takes float32 values" in post(by_name(row | {"age": "old"}))
     assert "'age' needs a list of rows, each with a single value" in post(by_name(row | {"age": [1, 2]}))
+    assert post(by_name(row | {ODD: float("inf")})).startswith(f"column `{ODD}` is infinite")
     row["Age"] = row.pop("age")
     assert post(by_name(row)).endswith("lacks input 'age' and has the unknown input 'Age'")
 
