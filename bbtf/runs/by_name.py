@@ -1,6 +1,8 @@
 """The inputs of the signature `by_name`: one for each of the user's columns, under the column's own name."""
 
 from collections.abc import Sequence
+from copy import copy
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -29,18 +31,21 @@ class NamedColumns:
 
     def __init__(self, schema: Schema) -> None:
         self._schema, numbers = schema, schema.numbers or ()
-        self._floats = [name for name in numbers if name not in schema.booleans]
-        words = [*schema.booleans, *(column.name for column in schema.strings)]
+        self._vectors = _vectors([name for name in numbers if name not in schema.booleans])
+        self._others = [*schema.booleans, *chain.from_iterable(self._vectors.values())]
+        others = set(self._others)
+        self._floats = [name for name in numbers if name not in others]
         traced = self._floats if len(self._floats) <= MAX_TRACED else []
+        words = [*schema.booleans, *(column.name for column in schema.strings)]
+        forms: dict[str, Any] = dict.fromkeys(words, ([None], tf.string))
+        forms |= dict.fromkeys(traced, ([None], tf.float32))
+        forms |= {name: ([None, len(items)], tf.float32) for name, items in self._vectors.items()}
         # TensorFlow takes only identifiers as the names of a function's arguments.
-        self._arguments = dict(zip(words + traced, input_names(words + traced), strict=True))
-        self.specs = {
-            name: tf.TensorSpec([None], tf.float32 if column in traced else tf.string, name)
-            for column, name in self._arguments.items()
-        }
+        self._arguments = dict(zip(forms, input_names(forms), strict=True))
+        self.specs = {name: tf.TensorSpec(*forms[column], name) for column, name in self._arguments.items()}
         if traced != self._floats:
             self.specs[_MATRIX] = tf.TensorSpec([None, len(self._floats)], tf.float32, _MATRIX)
-        if schema.shape != (len(numbers),) or len(numbers) + len(schema.strings) > MAX_COLUMNS:
+        if schema.shape != (len(numbers),) or len({*forms, *self._floats}) > MAX_COLUMNS:
             self.specs = {}
 
     def to_inputs(self, arguments: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
@@ -54,9 +59,10 @@ class NamedColumns:
             parts.append(arguments[_MATRIX] if _MATRIX in arguments else stacked(self._floats))
         if schema.booleans:
             parts.append(_read_booleans(stacked(schema.booleans), schema.booleans))
+        parts += [arguments[self._arguments[name]] for name in self._vectors]
         inputs = {column.input: arguments[self._arguments[column.name]] for column in schema.strings}
         if schema.numbers:
-            places = {name: place for place, name in enumerate([*self._floats, *schema.booleans])}
+            places = {name: place for place, name in enumerate(self._floats + self._others)}
             inputs["features"] = tf.gather(tf.concat(parts, 1), [places[name] for name in schema.numbers], axis=1)
         return inputs
 
@@ -65,14 +71,25 @@ class NamedColumns:
         file = saved_model / "saved_model.pb"
         saved = SavedModel.FromString(file.read_bytes())
         inputs = saved.meta_graphs[0].signature_def["by_name"].inputs
-        tensors = {column: (inputs[name].name, inputs[name].dtype) for column, name in self._arguments.items()}
+        tensors = {column: copy(inputs[name]) for column, name in self._arguments.items()}
         if _MATRIX in self.specs:
             names = _split_input(saved.meta_graphs[0].graph_def, inputs[_MATRIX].name, len(self._floats))
-            tensors |= {column: (name, DT_FLOAT) for column, name in zip(self._floats, names, strict=True)}
+            infos = [TensorInfo(name=name, dtype=DT_FLOAT, tensor_shape=_ROWS) for name in names]
+            tensors |= zip(self._floats, infos, strict=True)
         inputs.clear()
-        for column, (name, dtype) in tensors.items():
-            inputs[column].CopyFrom(TensorInfo(name=name, dtype=dtype, tensor_shape=_ROWS))
+        for column, info in tensors.items():
+            inputs[column].CopyFrom(info)
         file.write_bytes(saved.SerializeToString(deterministic=True))
+
+
+def _vectors(numbers: Sequence[str]) -> dict[str, list[str]]:
+    """The user's columns of vectors, each with the numeric columns that it was read as: `e[0]`, `e[1]` and so on."""
+    runs = [(name, list(items)) for name, items in groupby(numbers, lambda name: name.rpartition("[")[0]) if name]
+    return {
+        name: items
+        for name, items in runs
+        if items == [f"{name}[{index}]" for index in range(len(items))] and name not in numbers
+    }
 
 
 def _split_input(graph: Any, matrix: str, width: int) -> list[str]:

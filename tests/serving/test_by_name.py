@@ -123,16 +123,19 @@ def test_other_loaders_run_it(run):
     assert loaded.signatures["by_name"](**numbers, **words)["classes"].numpy().tolist() == [[b"leave", b"stay"]]
 
 
-def test_a_wide_table_has_an_input_for_each_column(start, tmp_path):
+def test_a_wide_table_has_an_input_for_each_column_and_one_for_a_vector(start, tmp_path):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(30, 250))).add_prefix("Sensor ")
     frame.insert(7, "ok", rng.random(30) < 0.5)
+    vectors = [None, *rng.normal(size=(29, 2)).tolist()]
+    for index in (1, 0):
+        frame.insert(3, f"e[{index}]", [vector[index] if vector else np.nan for vector in vectors])
     model = bbtf.Classifier("logistic").fit(frame, np.arange(30) % 3)
     model.save(tmp_path / "run")
     cpp_loader.assert_serves(tmp_path / "run/saved_model")
     assert "by_name" in tf.saved_model.load(tmp_path / "run/saved_model").signatures
     server, _ = start(export(tmp_path / "run", tmp_path / "m").parent, "m", rest_api_port=-1)
-    body = json.dumps(by_name(*frame.iloc[:, ::-1].to_dict("records")))
+    body = json.dumps(by_name(*frame.iloc[:, ::-1].drop(columns=["e[0]", "e[1]"]).assign(e=vectors).to_dict("records")))
     answers = pd.DataFrame(send(f"127.0.0.1:{server.rest_api_port}/v1/models/m:predict", body)["predictions"])
     np.testing.assert_allclose(answers["probabilities"].tolist(), model.predict_proba(frame), atol=1e-5)
 

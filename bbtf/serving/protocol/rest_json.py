@@ -59,6 +59,9 @@ def read_inputs(document: dict[str, Any], servable: Servable, signature: Signatu
         if not _is_supported(dtype := tensors.dtype_of(signature.dtypes[name])):
             code = StatusCode.UNIMPLEMENTED if "inputs" in document else StatusCode.INVALID_ARGUMENT  # As TF Serving.
             raise ServingError(code, f"input {name!r} is {dtype}, which JSON can't carry")
+        if servable.is_bbtf and len(shape := signature.shapes[name]) == 2 and isinstance(value, list) and None in value:
+            servable.check_size(rows=len(value), size=len(value) * shape[1] * BYTES_A_VALUE)
+            value = [[None] * shape[1] if row is None else row for row in value]  # A whole vector is missing.
         inputs[name] = _read_tensor(name, value, dtype, servable.is_bbtf)
     return inputs
 
