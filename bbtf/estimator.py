@@ -38,6 +38,9 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         positive: The class that the metric `map` ranks first.
         estimate: Score any recipe on held-out folds, as `auto` always does. See `report_`.
         time_limit: Seconds for `fit`, as with `--time-limit`.
+        pretrained: The encoder for text columns and images: "auto", "none", a name at huggingface.co, or a folder.
+        seed: For the folds, the samples and the networks.
+        strategy: The devices that networks train on, as with `--strategy`.
         unlabeled_value: A label that marks an unlabeled row, as None and NaN do; or "none".
         kinds: Overrides the inferred kind of a frame's columns, by name.
 
@@ -58,6 +61,7 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         estimate: bool = False,
         seed: int = 0,
         time_limit: float | None = None,
+        pretrained: str | PathLike[str] = "auto",
         strategy: StrategyName = "auto",
         unlabeled_value: Any = None,
         kinds: Mapping[str, str] | None = None,
@@ -69,6 +73,7 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.estimate = estimate
         self.seed = seed
         self.time_limit = time_limit
+        self.pretrained = pretrained
         self.strategy = strategy
         self.unlabeled_value = unlabeled_value
         self.kinds = kinds
@@ -88,6 +93,7 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             estimate=self.estimate,
             seed=self.seed,
             time_limit=self.time_limit,
+            pretrained=None if self.pretrained == "auto" else self.pretrained,
         )
         clock, resources = Clock(), Resources(make_strategy(self.strategy))
         x = X

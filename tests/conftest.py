@@ -5,11 +5,26 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import bbtf.pretrained
+from bbtf.features.pretrained import DEFAULT_MODELS
+
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_default_encoder(monkeypatch):
+    """`auto` acts as it does with no network, so that only the tests of the default models download them."""
+
+    def fetch(model, real=bbtf.pretrained.fetch):
+        if model in DEFAULT_MODELS.values():
+            raise bbtf.pretrained.Unavailable(f"{model} is not in the cache")
+        return real(model)
+
+    monkeypatch.setattr(bbtf.pretrained, "fetch", fetch)
 
 
 @pytest.fixture(autouse=True)

@@ -56,7 +56,7 @@ def test_candidates(facts, pooled, supervised):
 
 
 def test_texts_get_the_baseline_that_a_competent_user_would_reach_even_with_no_time():
-    facts = Facts(400, 5000, 330, classes=77, strings=True, text=True)
+    facts = Facts(400, 5000, 330, classes=77, strings=True, texts=1)
     for found in (planned(facts), planned(facts, 0)):
         assert "ngram-svm" in names(found, False)
     assert "ngram-svm" in names(planned(facts, model="logistic", estimate=True), False)
@@ -70,7 +70,31 @@ def test_a_larger_pool_brings_energies_steps_and_a_student(pool, filters, steps,
     found = planned(Facts(1000, pool, 1875, 10, "signal"))
     taught = recipe(found, "taught")
     assert [step.components for step in taught.features[0].energies] == filters
-    assert (taught.classifier.steps, found.student, found.supervised) == (steps, student, "fallback")
+    assert (taught.classifier.steps, found.student) == (steps, student)
+    assert all(one.blended == one.uses_pool for one in found.candidates)
+
+
+@pytest.mark.parametrize(
+    ("facts", "expected"),
+    [
+        (Facts(32, 5000, 330, 4, strings=True, texts=1), {"ngram-svm"}),
+        (Facts(32, 5000, 330, 4, strings=True, texts=1, others=3), {"pretrained-with-columns", "forest", "ngram-svm"}),
+        (Facts(40, 900, 3072, 10, "signal", side=32), {"patches"}),
+        (Facts(40, 50_000, 3072, 10, "signal", side=32), {"patches", "taught"}),
+    ],
+    ids=["text", "text in a table", "photos", "many images"],
+)
+def test_an_encoder_is_one_source_of_features_among_others(facts, expected):
+    found = planned(facts, pretrained="some/model")
+    everything = names(found, True) | names(found, False)
+    assert everything >= {"pretrained-discriminant", "pretrained-kernel-ridge", *expected}
+    assert ("forest" in everything, "taught" in everything) == ("forest" in expected, "taught" in expected)
+    assert not any("pretrained" in one.name for one in planned(facts, pretrained="none").candidates)
+
+
+def test_a_time_limit_encodes_a_sample_of_the_pool():
+    found = planned(Facts(40, 50_000, 3072, 10, "signal", side=32), 40, pretrained="some/model")
+    assert recipe(found, "pretrained-discriminant").features[0].rows == 360
 
 
 def test_rows_in_time_order_get_every_fold_and_a_final_fit():
@@ -121,7 +145,7 @@ def test_time_limits(seconds, pooled, folds, filters, units):
         columns=st.integers(1, 10**5),
         classes=st.integers(2, 300),
         kind=st.sampled_from(["table", "embedding", "signal"]),
-        text=st.booleans(),
+        texts=st.integers(0, 2),
         ordered=st.booleans(),
         cores=st.integers(1, 6),
     ),
@@ -151,7 +175,7 @@ def test_other_recipes_have_folds_only_for_a_threshold_or_their_calibration(mode
 
 
 def test_steps_before_auto_come_before_every_candidate():
-    found = plan(Recipe(features=[features.Pca()], classifier=Auto()), Facts(200, 900, 400, text=True), math.inf)
+    found = plan(Recipe(features=[features.Pca()], classifier=Auto()), Facts(200, 900, 400, texts=1), math.inf)
     assert all(one.recipe.features[0] == features.Pca() for one in found.candidates)
     assert not any(isinstance(one.recipe.classifier, models.NgramSvm) for one in found.candidates)
 

@@ -83,10 +83,8 @@ def blend(plan: Plan, splits: Splits, policy: Policy, context: Context) -> Blend
         return Scored(held.choose(log_p, metric), held.answers(log_p, metric))
 
     compared = plain.any() and not plain.all()
-    fallback = plain if compared and plan.supervised != "compare" else None
-    held = replace(
-        held, among=~plain if compared and plan.supervised != "blend" else None, fallback=fallback, doubt=plan.doubt
-    )
+    among = np.array([candidate.blended or not compared for candidate in fits.candidates])
+    held = replace(held, among=among, fallback=plain if compared and plan.fallback else None, doubt=plan.doubt)
     model, everything = scored(held), np.arange(len(held.y))
     typical = everything
     if unseen is not None:

@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from bbtf import features as f
 from bbtf import models as m
 from bbtf.auto.facts import Facts
 from bbtf.auto.policy import Policy
+from bbtf.features.pretrained import DEFAULT_ROWS
 from bbtf.features.structure.graph import GRAPH_ROWS
 from bbtf.training import FeatureLearner, Predictor
 
@@ -22,7 +23,10 @@ ENERGIES = (f.Energies(), f.Energies(components=480, sets=3, steps=150))
 
 @dataclass(frozen=True)
 class Option:
-    """A chain, and the seconds of the reference machine that it needs `once` and in `each` fold."""
+    """A chain, and the seconds of the reference machine that it needs `once` and in `each` fold.
+
+    The other arguments are those of `Candidate`.
+    """
 
     name: str
     features: Steps
@@ -30,6 +34,7 @@ class Option:
     each: float
     once: float = 0
     uses_pool: bool = True
+    blended: bool = True
 
     @property
     def threaded(self) -> bool:
@@ -47,8 +52,37 @@ class Options:
     def wanted(self) -> list[Option]:
         """All of them, the most useful first."""
         facts = self.facts
-        found = {"table": self.table, "embedding": self.embedding, "signal": self.signal}[facts.kind]()
-        return [*[self.ngrams()] * facts.text, *found]
+        found = [self.ngrams()] * bool(facts.texts)
+        if self.policy.encoders:
+            found += self.pretrained()
+        if facts.side >= 8:
+            found.append(self.patches())
+        # An encoder sees all that a text says, and more in a photo than a small pool can teach.
+        if not self.policy.encoders or facts.others or (facts.side and facts.unlabeled >= self.policy.pixel_rows):
+            found += {"table": self.table, "embedding": self.embedding, "signal": self.signal}[facts.kind]()
+        return found
+
+    def pretrained(self) -> Iterator[Option]:
+        """An embedding's candidates on the encoder's vectors, and with other columns a linear model of them all."""
+        facts, policy = self.facts, self.policy
+        each = policy.encoding_seconds[bool(facts.side)] * max(facts.texts, 1) * len(policy.encoders)
+        rows = min(facts.unlabeled, DEFAULT_ROWS["images" if facts.side else "text"])
+        rows = int(np.clip(self.seconds / 2 / each - facts.labeled, 0, rows))
+        vectors = f.Pretrained(models=policy.encoders, beside="nothing", rows=max(rows, 1))
+        options = list(replace(self, facts=replace(facts, unlabeled=rows, columns=400)).embedding())
+        if facts.others or facts.texts > 1:
+            joint = Option("with-columns", (f.Squash(),), m.Logistic(), 0.2 + facts.labeled / 2000, uses_pool=False)
+            options.append(joint)
+        for index, option in enumerate(options):
+            first = vectors if option.name != "with-columns" else vectors.model_copy(update={"beside": "all"})
+            once = option.once + (index == 0) * each * (facts.labeled + rows)
+            yield replace(option, name=f"pretrained-{option.name}", features=(first, *option.features), once=once)
+
+    def patches(self) -> Option:
+        """Patches are a fifth of the side, and about 27 by 27 of them cover an image."""
+        facts, side = self.facts, self.facts.side
+        codes = f.PatchKMeans(units=400, size=min(max(side // 5, 4), 12), stride=-(-side // 40), rows=40_000)
+        return Option("patches", (codes,), m.LinearSvm(), 0.3 + facts.labeled / 600, 4, bool(facts.unlabeled))
 
     @property
     def teaches(self) -> bool:
@@ -85,7 +119,8 @@ class Options:
             if not few:
                 yield self.kernel("kernel-ridge", diffused, "rbf", 0.05, once)
             yield Option("discriminant", diffused, m.Discriminant(), 0.2 + graph * facts.classes / 200, once * few)
-        yield self.kernel("kernel-ridge", (f.Normalize(),), "rbf", 0.03, uses_pool=False)
+        plain = self.kernel("kernel-ridge", (f.Normalize(),), "rbf", 0.03, uses_pool=False)
+        yield replace(plain, blended=not self.teaches)
         if facts.labeled >= self.policy.embedding_labels * facts.classes:
             yield Option("logistic", (f.Normalize(),), m.Logistic(), 0.2 + facts.labeled / 5000, uses_pool=False)
             yield self.table_network() if self.teaches else self.supervised_network()
@@ -98,9 +133,10 @@ class Options:
             yield self.kernel("kernel-ridge", (f.BestView(energies=self.energies), metric), "auto", each, once)
         if self.teaches:
             yield next(networks)
-        yield self.kernel("kernel-ridge", (f.BestView(), metric), "auto", each + facts.columns / 4000, uses_pool=False)
-        if facts.labeled >= self.policy.network_labels:
-            yield self.supervised_network()
+        alone = [self.kernel("kernel-ridge", (f.BestView(), metric), "auto", each + facts.columns / 4000, 0, False)]
+        alone += [self.supervised_network()] * (facts.labeled >= self.policy.network_labels)
+        # Each of their folds has its own projection, which would cost more than the rest of the model.
+        yield from (replace(option, blended=not facts.unlabeled) for option in alone)
         if self.teaches:
             yield from networks
 
@@ -136,7 +172,8 @@ class Options:
         return Option(name, steps, m.KernelRidge(kernel=kernel, centers=centers), each, once, uses_pool)
 
     def ngrams(self) -> Option:
-        return Option("ngram-svm", (), m.NgramSvm(), 0.2 + self.facts.labeled / 1000, uses_pool=False)
+        blended = self.facts.labeled >= self.policy.choice_labels or not (self.policy.encoders and self.teaches)
+        return Option("ngram-svm", (), m.NgramSvm(), 0.2 + self.facts.labeled / 1000, 0, False, blended)
 
     def trees(self, uses_pool: bool) -> Iterator[Option]:
         facts, policy = self.facts, self.policy

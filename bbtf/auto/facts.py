@@ -9,6 +9,7 @@ import pandas as pd
 from bbtf.auto.policy import Policy
 from bbtf.data import TrainingData
 from bbtf.evaluation.metrics import MetricName
+from bbtf.features.pretrained import encodable
 from bbtf.features.view import looks_tabular
 from bbtf.training import Context, Problem
 
@@ -27,7 +28,9 @@ class Facts:
         kind: An `embedding` is a dense vector whose direction matters. A `signal` is an image, or wide rows that mix
             one, as behind a random matrix. All else is a `table`.
         strings: Whether any column is a category, a date or a text.
-        text: Whether any is a text.
+        texts: How many are texts.
+        others: How many columns are neither text nor image.
+        side: For images, the length of their shorter side.
         groups: How many independent labeled rows or groups there are. By default each row is one.
         rarest: How many of those the rarest class has. By default the classes are equal.
         ordered: Whether the rows are in time order.
@@ -41,7 +44,9 @@ class Facts:
     classes: int = 2
     kind: Kind = "table"
     strings: bool = False
-    text: bool = False
+    texts: int = 0
+    others: int = 0
+    side: int = 0
     groups: int | None = None
     rarest: int | None = None
     ordered: bool = False
@@ -53,6 +58,7 @@ def describe(data: TrainingData, encoded: Problem, context: Context, policy: Pol
     """`encoded` is the data after `Columns`."""
     labeled, strings = data.labeled, data.schema.strings
     group = pd.Series(np.arange(len(labeled)) if labeled.groups is None else labeled.groups)
+    images = encodable(data.schema) == "images"
     return Facts(
         labeled=len(labeled),
         unlabeled=len(data.pool),
@@ -60,7 +66,9 @@ def describe(data: TrainingData, encoded: Problem, context: Context, policy: Pol
         classes=len(data.classes),
         kind=kind_of(encoded, policy),
         strings=bool(strings),
-        text=any(column.kind == "text" for column in strings),
+        texts=(texts := sum(column.kind == "text" for column in strings)),
+        others=0 if images else data.schema.shape[0] + len(strings) - texts,
+        side=min(encoded.x.shape[1:3]) if images else 0,
         groups=group.nunique(),
         rarest=int(group.groupby(data.y).nunique().min()),
         ordered=labeled.times is not None,

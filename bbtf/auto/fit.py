@@ -41,15 +41,17 @@ class Training:
     """
 
     def __init__(self, recipe: Recipe, data: TrainingData, context: Context, estimate: bool = False) -> None:
+        asked, recipe = policy_of(recipe), recipe.pinned(data.schema)
         policy = policy_of(recipe)
         self.recipe, self.policy, self.context = recipe, policy, context
         self.spared = self._spared(data)
         whole = Problem.of(data, context.seed, self.spared)
         encoded = replace(whole).after(Columns(), context=replace(context, notes={}))
-        self.found: Report = {}
+        self.found: Report = {"no_encoder": True} if (asked.pretrained, policy.pretrained) == ("auto", "none") else {}
         if context.metric.name != "map":  # there the groups are what is ranked, and can't be joined
             thresholds = {"gap": policy.copy_gap, "repeats": policy.copy_repeats, "leak": policy.order_leak}
-            data, self.found = with_dependence(data, encoded, **thresholds)
+            data, dependent = with_dependence(data, encoded, **thresholds)
+            self.found |= dependent
         self.data, self.whole = data, replace(whole, groups=data.labeled.groups, times=data.labeled.times)
         self.facts, self.seconds, self.reserve = describe(data, encoded, context, policy), math.inf, 0.0
         if context.clock.limited:
@@ -63,6 +65,8 @@ class Training:
         """A sixteenth of the pool, or up to a quarter of a small one, if `auto`'s folds are to be averaged."""
         (fewest, most), rows = self.policy.spared_rows, len(data.pool)
         count = min(most, max(rows // 16, min(rows // 4, most // 10)))
+        if self.policy.encoders:  # each has to be encoded
+            count = min(count, fewest if self.context.clock.limited else most // 4)
         averaged = isinstance(self.recipe.classifier, Policy) and data.labeled.times is None
         wanted = averaged and count >= fewest and self.context.metric.name != "map"
         return np.sort(np.random.default_rng(self.context.seed).choice(rows, count * wanted, replace=False))
@@ -104,7 +108,9 @@ class Training:
         report |= {"student_agreement": student.agreement if student else None, "held_out_rows": len(found.held.y)}
         folds = evidence.Folds(found.fits, found.held, found.log_p, choice, found.model.answers)
         report |= evidence.summary(folds, found.typical, data, context)
-        report["pool"] = found.shift and found.shift | evidence.pool_labels(folds, data, context)
+        report["pool"] = found.shift and found.shift | evidence.pool_labels(
+            folds, self.whole.pool, data.classes, context
+        )
         return model, report, evidence.figures(folds, data, context)
 
     def members(self, found: Blend, splits: Splits) -> Members:

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 from bbtf.auto.candidates import Option, Options
 from bbtf.auto.facts import Facts
-from bbtf.auto.policy import Policy
+from bbtf.auto.policy import Policy, policy_of
 from bbtf.recipe import Recipe
 from bbtf.training import Schedule
 from bbtf.validation.cross_fit import Candidate
@@ -22,21 +22,20 @@ class Plan:
         candidates: The recipes, in the order of their fitting.
         parts: The parts that the labeled rows are split into.
         folds: How many of the parts are held out, each by one fold. With 0 there is just one fit, on all rows.
-        supervised: What the candidates without the pool are for: to `blend` with the others, as a `fallback` in place
-            of them, or only to `compare` with.
         refit: Whether the chosen candidates are fitted again on all rows. If not, the folds' models are averaged.
         estimate: Whether the verdict gives a score.
         student: Whether a slow blend may be replaced by one network that copies it.
-        doubt: The extra nats of held-out likelihood by which the candidates without the pool must win to stand alone.
+        fallback: Whether the candidates without the pool become the model if they do as well as the others.
+        doubt: The extra nats of held-out likelihood by which they must win for that.
     """
 
     candidates: tuple[Candidate, ...]
     parts: int
     folds: int
-    supervised: Literal["blend", "fallback", "compare"] = "compare"
     refit: bool = True
     estimate: bool = True
     student: bool = False
+    fallback: bool = False
     doubt: float = 0
 
     def to_json(self) -> dict[str, Any]:
@@ -47,23 +46,22 @@ def plan(recipe: Recipe, facts: Facts, seconds: float, estimate: bool = False) -
     """`seconds` are those of the reference machine, and infinite with no limit. `auto`'s settings are its policy."""
     if isinstance(recipe.classifier, Policy):
         return _automatic(recipe, facts, seconds, recipe.classifier)
-    return _named(recipe, facts, seconds, Policy(), estimate)
+    return _named(recipe, facts, seconds, policy_of(recipe), estimate)
 
 
 def _automatic(recipe: Recipe, facts: Facts, seconds: float, policy: Policy) -> Plan:
-    wanted, signal = Options(facts, seconds, policy).wanted(), facts.kind == "signal"
-    if recipe.features:  # the user's steps come first, so nothing can read the raw inputs
-        wanted = [option for option in wanted if option.classifier.takes != "inputs"]
+    if recipe.features:  # the user's steps come first, so nothing can read the raw texts or images
+        facts, policy = replace(facts, texts=0, side=0), policy.model_copy(update={"pretrained": "none"})
+    wanted, signal = Options(facts, seconds, policy).wanted(), facts.kind == "signal" and not policy.encoders
     parts, folds = _folds(recipe.folds, facts, policy)
     chosen, folds = _affordable(wanted, folds, facts, seconds * (0.7 if facts.ordered else 1) / recipe.members)
     return Plan(
         tuple(_candidate(option, folds, facts, recipe) for option in chosen),
         parts,
         folds,
-        # Elsewhere they add little, and on a signal their projections cost more than the rest of the model.
-        supervised="blend" if facts.kind == "table" else "fallback",
+        fallback=True,
         refit=facts.ordered,
-        doubt=policy.embedding_doubt * (facts.kind == "embedding"),
+        doubt=policy.embedding_doubt * (facts.kind == "embedding" or bool(policy.encoders)),
         student=policy.student and signal and seconds == math.inf and facts.unlabeled >= policy.student_rows,
     )
 
@@ -76,7 +74,10 @@ def _named(recipe: Recipe, facts: Facts, seconds: float, policy: Policy, estimat
     misled = recipe.classifier.calibrates and any(step.uses_labels for step in recipe.features)
     baseline = Options(replace(facts, unlabeled=0), seconds, policy).wanted() if estimate and facts.unlabeled else []
     chosen, folds = _affordable([own, *baseline], recipe.folds if scored else 2 * misled, facts, 0.7 * seconds)
-    others = (_candidate(option, folds, facts, Recipe(classifier=option.classifier)) for option in chosen[1:])
+    others = (
+        _candidate(replace(option, blended=False), folds, facts, Recipe(classifier=option.classifier))
+        for option in chosen[1:]
+    )
     first = Candidate(own.name, recipe, seconds=_seconds(own, folds, facts))
     return Plan((first, *others), recipe.folds, folds, estimate=scored)
 
@@ -115,5 +116,5 @@ def _affordable(wanted: list[Option], folds: int, facts: Facts, seconds: float) 
 def _candidate(option: Option, folds: int, facts: Facts, base: Recipe) -> Candidate:
     """The option after any steps that `base` has."""
     recipe = base.model_copy(update={"features": (*base.features, *option.features), "classifier": option.classifier})
-    candidate = Candidate(option.name, recipe, option.uses_pool, _seconds(option, folds, facts), option.threaded)
-    return replace(candidate, name=option.name + NO_POOL) if facts.unlabeled and not option.uses_pool else candidate
+    name = option.name + NO_POOL * bool(facts.unlabeled and not option.uses_pool)
+    return Candidate(name, recipe, option.uses_pool, option.blended, _seconds(option, folds, facts), option.threaded)

@@ -1,8 +1,13 @@
 """Every threshold that decides what is fitted and how it is scored."""
 
+from typing import Self
+
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from bbtf.data import Schema
+from bbtf.features.pretrained import Pretrained, encodable
 from bbtf.layers.precision import Precision
+from bbtf.pretrained import Unavailable
 from bbtf.recipe import Recipe
 from bbtf.training import Predictor, Settings
 
@@ -45,6 +50,14 @@ class Policy(Settings):
     """From this many labels a class, an embedding gets networks too."""
     energies_rows: tuple[PositiveInt, PositiveInt] = (10_000, 36_000)
     """The pool that the coarse and the fine energies need: a filter takes about 100 rows to learn."""
+
+    # Text and images
+    pretrained: str = "auto"
+    """The encoder for text columns and images: `auto`, `none`, or names and folders with commas between them."""
+    encoding_seconds: tuple[PositiveFloat, PositiveFloat] = (0.003, 0.05)
+    """For one text and for one image. Under a time limit, as many pool rows are encoded as half of it allows."""
+    pixel_rows: NonNegativeInt = 2000
+    """Beside an encoder, it takes a pool this large for a model of the pixels to have a chance."""
 
     # Networks
     steps: PositiveInt | None = None
@@ -94,11 +107,31 @@ class Policy(Settings):
     student_loss: PositiveFloat = 2
     """What a student may lose against the blend, where one fold's models lose 1."""
 
+    @property
+    def encoders(self) -> tuple[str, ...]:
+        """Those that are named."""
+        return () if self.pretrained in ("auto", "none") else tuple(self.pretrained.split(","))
+
 
 class Auto(Policy, Predictor):
     """Fits several recipes in each fold. Their out-of-fold predictions decide the blend."""
 
+    def pinned(self, schema: Schema) -> Self:
+        """Downloads the encoder if there is anything to encode. With no network, a default one becomes `none`."""
+        if self.pretrained == "none" or (self.pretrained == "auto" and not encodable(schema)):
+            return self
+        try:
+            models = Pretrained(models=self.encoders).pinned(schema).models
+        except Unavailable:
+            if self.pretrained != "auto":
+                raise
+            models = ("none",)
+        return self.model_copy(update={"pretrained": ",".join(models)})
+
 
 def policy_of(recipe: Recipe) -> Policy:
-    """Other recipes than `auto` get their folds and their baseline by the default one."""
-    return recipe.classifier if isinstance(recipe.classifier, Policy) else Policy()
+    """Other recipes than `auto` get their folds and their baseline by the default one, with their own encoder."""
+    if isinstance(recipe.classifier, Policy):
+        return recipe.classifier
+    first = recipe.steps[0]
+    return Policy(pretrained=",".join(first.models) if isinstance(first, Pretrained) and first.models else "none")

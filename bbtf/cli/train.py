@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", metavar="NAME", help="see `bbtf zoo`; default: auto")
     add("--config", type=Path, metavar="FILE", help="a TOML or JSON file of these choices, such as a run's config.json")
     add("--estimate", action="store_true", default=None, help="score any recipe on held-out folds, as auto always does")
+    add("--pretrained", metavar="auto|none|NAME|FOLDER", help="the encoder for text columns and images; default: auto")
     add("--time-limit", type=float, metavar="SECONDS", help="for the whole command; auto uses what it can of it")
     strategies = ["auto", "one", "mirrored", "multi-worker"]
     add("--strategy", choices=strategies, default="auto", help="auto takes every GPU; multi-worker reads TF_CONFIG")
@@ -70,6 +71,7 @@ def read_job(args: argparse.Namespace) -> tuple["Job", dict[str, Any] | None]:
 
     stored = args.config and read_config(args.config)
     choices = options.job_choices(args) | {"estimate": args.estimate, "time_limit": args.time_limit}
+    choices["pretrained"] = args.pretrained
     return Job.resolve(args.model, options.settings(args), stored, **choices), stored
 
 

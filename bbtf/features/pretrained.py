@@ -68,7 +68,9 @@ class Pretrained(Columns):
         names = names or {"features": "image"}
         snapshots = self._snapshots(schema)
         key = (snapshots, self.tokens, self.prefix, self.resolution, black_and_white)
-        embed = context.resources.once(key, lambda: Embed(self._encoders(snapshots, kind), list(names), *black_and_white))
+        embed = context.resources.once(
+            key, lambda: Embed(self._encoders(snapshots, kind), list(names), *black_and_white)
+        )
         embed.memory.progress = partial(Context(path=("encoding",)).progress, unit="row")
         count = _encode_pool(embed, data.pool, min(len(data.pool), self.rows or DEFAULT_ROWS[kind]), context)
         context.note(models=[snapshot.pinned for snapshot in snapshots], rows=count)

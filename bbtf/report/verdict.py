@@ -23,6 +23,8 @@ def interval(found: dict[str, float], metric: str, sign: str = "") -> str:
 
 def verdict(report: dict[str, Any]) -> list[str]:
     warnings = dict.fromkeys(notes["warning"] for notes in report["steps"].values() if "warning" in notes)
+    if report.get("no_encoder"):
+        warnings["the pretrained encoder isn't cached and couldn't be downloaded, so this model does without it"] = None
     return [
         *judgment(report),
         *(folds(report) if report["estimate"] else ()),

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -74,6 +75,8 @@ class Job:
             recipe = lookup(name).recipe
         if isinstance(recipe.classifier, Policy):
             recipe = recipe.with_settings(config.get("policy") or {})
+        if (pretrained := choices.pop("pretrained", None)) is not None:
+            recipe = _with_encoder(recipe, os.fspath(pretrained))
         recipe = recipe.with_settings(_dotted(config.get("set", {}))).with_settings(settings or {})
         stored = {key: config[key] for key in _CHOICES - {"model", "recipe", "set", "policy"} if key in config}
         chosen = stored | {key: value for key, value in choices.items() if value is not None}
@@ -103,6 +106,14 @@ class Job:
         if self.time_limit:
             clock = Clock(clock.start, clock.start + LIMIT_USED * self.time_limit - reserve, self.counts or {})
         return Context(int(self.seed), Metric(self.metric, positive), resources, clock)
+
+
+def _with_encoder(recipe: Recipe, name: str) -> Recipe:
+    if recipe.has("auto.pretrained"):
+        return recipe.with_settings({"auto.pretrained": name})
+    if recipe.has("pretrained.models") != (name != "none") and name != "auto":
+        raise InputError(f"pretrained can't be {name!r} for this recipe: it is for auto and the step `pretrained`")
+    return recipe if name in ("auto", "none") else recipe.with_settings({"pretrained.models": name.split(",")})
 
 
 def read_config(path: Path) -> dict[str, Any]:

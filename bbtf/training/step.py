@@ -36,12 +36,11 @@ class Step(Settings):
         """Its name in `--set` and in config files: the class's name, as in `sparse-filtering`."""
         return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", cls.__name__).lower()
 
-    def fit(self, data: Problem, context: Context) -> Fitted:
     def pinned(self, schema: Schema) -> Self:
         """The step with exact versions of what it takes from outside, such as a model, for config.json."""
         return self
 
-    def fit(self, data: "Problem", context: Context) -> Fitted:
+    def fit(self, data: Problem, context: Context) -> Fitted:
         raise NotImplementedError
 
 

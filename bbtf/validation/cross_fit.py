@@ -27,6 +27,7 @@ class Candidate:
         name: What the report calls it.
         recipe: What is fitted.
         uses_pool: If not, even its steps that use no labels see the labeled rows alone.
+        blended: Whether it may be blended with those that use the pool. If not, it is only a baseline for them.
         seconds: The least time that its folds are worth running in. A time limit is shared in this proportion.
         threaded: Whether its folds run side by side. Quick ones are mostly Python, which threads only slow down.
     """
@@ -34,6 +35,7 @@ class Candidate:
     name: str
     recipe: Recipe
     uses_pool: bool = True
+    blended: bool = True
     seconds: float = 1
     threaded: bool = True
 

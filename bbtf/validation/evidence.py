@@ -1,22 +1,28 @@
 """The parts of report.json that describe the held-out rows."""
 
+import base64
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from bbtf.data import Rows, Schema, TrainingData
+from bbtf.data.schema import IMAGE
 from bbtf.evaluation import diagnostics
 from bbtf.evaluation.metrics import Answers
 from bbtf.evaluation.out_of_fold import Choice, OutOfFold
+from bbtf.features.pretrained import encodable
 from bbtf.features.select import explained_shares
 from bbtf.graph import follow
-from bbtf.training import Context, apply
+from bbtf.layers.inputs.images import decoded, resized
+from bbtf.training import Context, Pool, apply
 from bbtf.validation.cross_fit import Fits
 
 MAP_ROWS, POOL_ROWS, SHUFFLED_ROWS, SHUFFLED_COLUMNS = 250, 1000, 300, 30
 MAP_AXES = 20
+SHOWN_CHARACTERS, SHOWN_PIXELS = 200, 96
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,7 @@ def summary(folds: Folds, scored: np.ndarray, data: TrainingData, context: Conte
                 "label": data.classes[answers.y[k]],
                 "predicted": data.classes[answers.predicted[k]],
                 "probability": answers.probabilities[k, answers.y[k]],
+                **shown(data.labeled[rows[k : k + 1]], data.schema),
             }
             for k in diagnostics.suspects(answers)
         ],
@@ -68,14 +75,29 @@ def guesses(answers: Answers) -> Answers:
     return replace(answers, predicted=np.full_like(answers.y, np.bincount(answers.y).argmax()), probabilities=noise)
 
 
-def pool_labels(folds: Folds, data: TrainingData, context: Context) -> dict[str, Any]:
-    """Whether the model's labels for the pool have lost a class."""
-    sample = data.pool[np.sort(context.rng().permutation(len(data.pool))[:POOL_ROWS])]
-    histogram, expected = (
-        np.bincount(chosen, minlength=len(data.classes))
-        for chosen in (folds.answer(0, sample)[0], folds.answers.predicted)
-    )
-    return {"histogram": histogram, "starved": [data.classes[k] for k in diagnostics.starved(expected, histogram)]}
+def pool_labels(folds: Folds, pool: Pool, classes: tuple[str, ...], context: Context) -> dict[str, Any]:
+    """Whether the model's labels for the pool have lost a class. Its first rows are those that are encoded already."""
+    count = POOL_ROWS // (10 if context.clock.limited else 1)
+    chosen = np.concatenate([folds.answer(0, rows)[0] for rows in pool.blocks(count)])
+    histogram, expected = (np.bincount(y, minlength=len(classes)) for y in (chosen, folds.answers.predicted))
+    return {"histogram": histogram, "starved": [classes[k] for k in diagnostics.starved(expected, histogram)]}
+
+
+def shown(row: Rows, schema: Schema) -> dict[str, str]:
+    """What a person can recognize one row by: the start of its texts, or its picture as a PNG in base64."""
+    if encodable(schema) == "text":
+        texts = (str(row.strings[column.input][0]) for column in schema.strings if column.kind == "text")
+        return {"text": " | ".join(text[:SHOWN_CHARACTERS] for text in texts)}
+    if not encodable(schema):
+        return {}
+    if schema.image_files:
+        picture = decoded(tf.constant(row.inputs()[IMAGE.input]), SHOWN_PIXELS)
+    else:
+        pixels = np.atleast_3d(np.nan_to_num(row.features[0].astype(np.float64)))
+        picture = resized(
+            tf.constant([255 * (pixels - pixels.min()) / (np.ptp(pixels) or 1)], tf.float32), SHOWN_PIXELS
+        )
+    return {"picture": base64.b64encode(tf.io.encode_png(tf.saturate_cast(picture[0], tf.uint8)).numpy()).decode()}
 
 
 def figures(folds: Folds, data: TrainingData, context: Context) -> Callable[[], dict[str, Any]]:
@@ -113,10 +135,12 @@ def column_losses(
     folds: Folds, samples: dict[int, tuple[Rows, np.ndarray]], schema: Schema, numbers: np.ndarray
 ) -> list[dict[str, Any]]:
     """The log-loss that shuffling a named column adds on held-out rows: of the strings, and of these `numbers`."""
+    if len(schema.strings) + len(numbers) < 2:
+        return []
     columns: dict[str, int | str] = {column.name: column.input for column in schema.strings[:SHUFFLED_COLUMNS]}
     columns |= {schema.number_columns()[k]: k for k in numbers}
     losses, rng = np.zeros(len(columns) + 1), np.random.default_rng(0)
-    for fold, (rows, y) in samples.items() if columns else ():
+    for fold, (rows, y) in samples.items():
         copies, order = rows[np.tile(np.arange(len(y)), len(losses))], rng.permutation(len(y))
         for k, place in enumerate(columns.values(), start=1):
             values = copies.strings[place] if isinstance(place, str) else copies.features[:, place]

@@ -29,7 +29,7 @@ def with_dependence(
     """
     labeled, y, rng, found = data.labeled, data.y, np.random.default_rng(0), dict[str, Any]()
     x, names = encoded.x.reshape(len(y), -1), encoded.names or ()
-    has_pool, any_text = len(data.pool) >= 30, any(column.kind == "text" for column in data.schema.strings)
+    has_pool, any_text = len(data.pool) >= 30, any(column.kind in ("text", "image") for column in data.schema.strings)
     fresh = data.pool[np.sort(rng.permutation(len(data.pool))[:FRESH_ROWS])] if has_pool else _shuffled(data, rng)
     others = rng.permutation(apply(encoded.chain[0], fresh).reshape(len(fresh), -1))
 

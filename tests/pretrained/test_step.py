@@ -12,11 +12,11 @@ from tiny_encoders import image_vector, text_vector, write_bert
 import bbtf
 from bbtf import features, models
 from bbtf.cli import main
+from bbtf.clock import Clock
 from bbtf.data import ReadOptions, from_arrays, read_rows
 from bbtf.pretrained import fetch, memory
 from bbtf.pretrained.columns import Embed
 from bbtf.runs.runner import Runner
-from bbtf.clock import Clock
 from bbtf.training import Context, Problem
 from bbtf.zoo import Recipe
 
