@@ -1,5 +1,6 @@
 """bbtf as a scikit-learn estimator."""
 
+import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from os import PathLike
@@ -14,9 +15,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from bbtf.clock import Clock
-from bbtf.data import ReadOptions, Rows, class_values, from_arrays, read_rows
+from bbtf.data import UNLABELED, ReadOptions, Rows, class_indices, class_values, from_arrays, label_texts, read_rows
 from bbtf.data.formats.images import names_images, open_folder
-from bbtf.errors import InputError
+from bbtf.errors import InputError, python_terms
 from bbtf.evaluation.metrics import MetricName
 from bbtf.recipe import Recipe
 from bbtf.runs.folder import staged
@@ -25,7 +26,7 @@ from bbtf.runs.run import Run
 from bbtf.training import Resources
 from bbtf.training.strategy import StrategyName, make_strategy
 
-_ARRAYS = {"allow_nd": True, "ensure_all_finite": "allow-nan"}
+_ARRAYS = {"allow_nd": True, "ensure_all_finite": "allow-nan", "accept_sparse": "csr"}
 
 
 class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
@@ -43,6 +44,7 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         strategy: The devices that networks train on, as with `--strategy`.
         unlabeled_value: A label that marks an unlabeled row, as None and NaN do; or "none".
         kinds: Overrides the inferred kind of a frame's columns, by name.
+        date_order: "day-first" or "month-first", for dates such as 01/02/2024 where none shows the order.
 
     Attributes:
         classes_: The labels, in the order of `predict_proba`'s columns.
@@ -65,6 +67,7 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         strategy: StrategyName = "auto",
         unlabeled_value: Any = None,
         kinds: Mapping[str, str] | None = None,
+        date_order: str | None = None,
     ) -> None:
         self.model = model
         self.settings = settings
@@ -77,9 +80,11 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.strategy = strategy
         self.unlabeled_value = unlabeled_value
         self.kinds = kinds
+        self.date_order = date_order
 
+    @python_terms()
     def fit(self, X: Any, y: Any = None, unlabeled: Any = None, groups: Any = None) -> Self:
-        """`X` is an array, a frame, a list of image files, or a folder of them, whose subfolders can stand for `y`.
+        """`X` is an array, a sparse matrix, a frame, image files, or a folder whose subfolders can stand for `y`.
 
         `unlabeled` may also be a file, or a list of them. A group stays in one fold.
         """
@@ -96,6 +101,8 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             pretrained=None if self.pretrained == "auto" else self.pretrained,
         )
         clock, resources = Clock(), Resources(make_strategy(self.strategy))
+        if isinstance(X, pd.DataFrame) and X.columns.has_duplicates:
+            raise InputError(f"X has two columns called {X.columns[X.columns.duplicated()][0]!r}.")
         x = X
         if isinstance(X, str | PathLike) and Path(X).is_dir():
             x = open_folder(Path(X))
@@ -104,8 +111,9 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             checked = X if isinstance(X, pd.DataFrame) else check_array(X, **_ARRAYS)
             x, y = validate_data(self, checked, y, skip_check_array=True)
         y = y if isinstance(y, pd.Series | list) else column_or_1d(y, warn=True)
+        _refuse_sliced_pool(x, unlabeled)
         marker = None if self.unlabeled_value is None else str(self.unlabeled_value)
-        options = ReadOptions(unlabeled_value=marker, kinds=dict(self.kinds or {}))
+        options = ReadOptions(unlabeled_value=marker, kinds=dict(self.kinds or {}), date_order=self.date_order)
         data = from_arrays(x, y, unlabeled, options, groups=groups)
         self.run_ = Run.train(job, data, job.context(data, resources, clock))
         self.classes_ = class_values(y, data.classes)
@@ -124,17 +132,31 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     def report_(self) -> dict[str, Any]:
         return self.run_.report
 
+    @python_terms()
     def predict(self, X: Any) -> np.ndarray:
         chosen = [self.run_.runner.answer(rows)[0] for rows in self._rows(X)]
         return self.classes_[np.concatenate(chosen)]
 
+    @python_terms()
     def predict_proba(self, X: Any) -> np.ndarray:
         return np.concatenate([self.run_.runner.answer(rows)[1] for rows in self._rows(X)])
 
+    @python_terms()
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the rows that have a label, or NaN if none has."""
+        chosen = np.concatenate([self.run_.runner.answer(rows)[0] for rows in self._rows(X)])
+        truth = class_indices(label_texts(y), self.run_.runner.classes, self.run_.runner.schema.unlabeled_value)
+        if len(truth) != len(chosen):
+            raise InputError(f"X has {len(chosen):,} rows, but y has {len(truth):,} values.")
+        weights = (truth != UNLABELED) * (1 if sample_weight is None else np.asarray(sample_weight))
+        return float(np.average(chosen == truth, weights=weights)) if weights.any() else np.nan
+
+    @python_terms()
     def transform(self, X: Any) -> np.ndarray:
         """The features that the classifier's last layer sees."""
         return np.concatenate([self.run_.runner.embed(rows) for rows in self._rows(X)])
 
+    @python_terms()
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Writes a run folder, as `bbtf train` does."""
         check_is_fitted(self)
@@ -157,7 +179,7 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
@@ -173,8 +195,19 @@ def load(path: str | PathLike[str]) -> Classifier:
     )
     model.run_, model.classes_ = run, np.array(run.config.get("class_values") or _typed(run.config["classes"]))
     schema = run.runner.schema
-    model.n_features_in_ = schema.shape[0] + len(schema.strings)
+    model.n_features_in_ = schema.sparse_width or schema.shape[0] + len(schema.strings)
     return model
+
+
+def _refuse_sliced_pool(x: Any, unlabeled: Any) -> None:
+    """Cross-validation cuts any argument of `fit` that is as long as X. Only the caller tells that from chance."""
+    as_long = hasattr(unlabeled, "shape") and unlabeled.shape[:1] == getattr(x, "shape", ())[:1]
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    if as_long and "sklearn.model_selection._validation" in callers:
+        raise InputError(
+            "`unlabeled` has as many rows as X, so scikit-learn cuts it to each fold's rows. "
+            "Pass it in a list, as unlabeled=[pool], which is left whole."
+        )
 
 
 def _importable(recipe: dict[str, Any]) -> bool:

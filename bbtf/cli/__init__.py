@@ -6,6 +6,7 @@ Those modules import the rest of bbtf inside `run`, so that `--help` answers at 
 import argparse
 import atexit
 import importlib
+import io
 import logging
 import os
 import sys
@@ -30,6 +31,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label may have letters that the locale lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     notes = logging.getLogger("bbtf")
     notes.handlers, notes.propagate = [logging.StreamHandler()], False
     notes.setLevel(logging.INFO)

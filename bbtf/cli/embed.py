@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from bbtf.cli import options
 from bbtf.cli.opening import open_run
 from bbtf.cli.output import replacing
 
@@ -11,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", type=Path, metavar="RUN")
     parser.add_argument("file", type=Path, metavar="FILE")
     parser.add_argument("--out", required=True, type=Path, metavar="NPY")
+    options.add_file_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -21,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
 
     count = 0
     with replacing(args.out, args.file, "wb") as file:
-        for rows in read_rows(args.file, model.schema):
+        for rows in read_rows(options.file(args.file, args), model.schema):
             embedding = model.embed(rows)
             count += len(embedding)
             file.seek(0)  # NumPy pads the header so that the first axis can grow in place

@@ -5,6 +5,7 @@ import json
 import math
 from pathlib import Path
 
+from bbtf.cli import options
 from bbtf.cli.opening import open_run
 
 
@@ -12,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", type=Path, metavar="RUN")
     parser.add_argument("labeled", type=Path, metavar="LABELED")
     parser.add_argument("--json", action="store_true", help="print one object, with a fraction for each metric")
+    options.add_file_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -22,8 +24,8 @@ def run(args: argparse.Namespace) -> None:
     from bbtf.evaluation.metrics import METRICS, Answers, Metric, positive_class
     from bbtf.runs.folder import read_config
 
-    parts, groups = [], []
-    for chunk, y in read_with_labels(args.labeled, model.schema, model.classes, required=True):
+    source, parts, groups = options.file(args.labeled, args), [], []
+    for chunk, y in read_with_labels(source, model.schema, model.classes, required=True):
         if len(rows := chunk[y != UNLABELED]):
             parts.append((y[y != UNLABELED], *model.answer(rows)))
             groups += [] if rows.groups is None else [rows.groups]

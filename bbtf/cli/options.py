@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from bbtf.errors import InputError
 
 if TYPE_CHECKING:
-    from bbtf.data import TrainingData
+    from bbtf.data import File, TrainingData
 
 
 def pair(text: str) -> tuple[str, str]:
@@ -48,6 +48,18 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--date-order", choices=["day-first", "month-first"], help="for dates such as 01/02/2024")
     add("--unlabeled-value", metavar="VALUE|none", help="the label that marks an unlabeled row")
+    add_file_options(parser)
+
+
+def add_file_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--sheet", metavar="NAME", help="of a workbook; default: the first with the right columns")
+    parser.add_argument("--encoding", metavar="NAME", help="of text files, such as cp1252 or utf-16; default: utf-8")
+
+
+def file(path: Path, args: argparse.Namespace) -> "File":
+    from bbtf.data import File
+
+    return File(path, args.sheet, args.encoding)
 
 
 def add_job_options(parser: argparse.ArgumentParser) -> None:
@@ -81,6 +93,5 @@ def read_data(args: argparse.Namespace) -> "TrainingData":
         return load_dataset(args.dataset, args.data_dir)
     from bbtf.data import ReadOptions, read_training
 
-    return read_training(
-        args.labeled, args.unlabeled, ReadOptions(**columns, ignore=tuple(args.ignore), kinds=dict(args.kind))
-    )
+    labeled, pool = ([file(path, args) for path in paths] for paths in (args.labeled, args.unlabeled))
+    return read_training(labeled, pool, ReadOptions(**columns, ignore=tuple(args.ignore), kinds=dict(args.kind)))

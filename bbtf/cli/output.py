@@ -1,5 +1,6 @@
 """Output files that appear whole or not at all."""
 
+import io
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -10,15 +11,17 @@ from bbtf.errors import InputError
 from bbtf.scratch import scratch_folder
 
 
-def destination(path: Path | None, source: Path) -> AbstractContextManager[Any]:
-    """The file of `--out`, or standard output."""
-    return replacing(path, source) if path else nullcontext(sys.stdout)
+def destination(path: Path | None, source: Path, encoding: str = "utf-8") -> AbstractContextManager[Any]:
+    """The file of `--out`, or standard output. Neither depends on the locale."""
+    if path is None and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding=encoding, newline="")
+    return replacing(path, source, encoding=encoding) if path else nullcontext(sys.stdout)
 
 
 @contextmanager
-def replacing(path: Path, source: Path | None = None, mode: str = "w") -> Iterator[IO[Any]]:
+def replacing(path: Path, source: Path | None = None, mode: str = "w", encoding: str = "utf-8") -> Iterator[IO[Any]]:
     """Opens a file that takes the place of `path` if the block ends well. It must not be the input, `source`."""
-    text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
+    text: dict[str, Any] = {} if "b" in mode else {"encoding": encoding, "newline": ""}
     if source and path.exists() and source.exists() and path.samefile(source):
         raise InputError(f"--out {path} is the input file")
     if path.exists() and not path.is_file():  # a pipe or a device, such as /dev/stdout

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from bbtf.cli import options
 from bbtf.cli.opening import open_run
 from bbtf.cli.output import destination
 from bbtf.errors import InputError
@@ -15,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("-n", type=int, default=100, metavar="ROWS", help="default: 100")
     parser.add_argument("--out", type=Path, metavar="CSV", help="default: standard output")
+    options.add_file_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -23,16 +25,17 @@ def run(args: argparse.Namespace) -> None:
     model = open_run(args.run, args.file)
     import numpy as np
 
-    from bbtf.data import UNLABELED, read_with_labels, write_for_labeling
+    from bbtf.data import UNLABELED, File, read_with_labels, write_for_labeling
     from bbtf.evaluation.suggest import SHORTLIST, diverse, uncertainty
 
     if args.out and args.out.is_file() and args.out.stat().st_size:
-        found = read_with_labels(args.out, model.schema, model.classes)
+        found = read_with_labels(File(args.out, encoding=args.encoding), model.schema, model.classes)
         if any(np.any(y != UNLABELED) for _, y in found):
             raise InputError(f"{args.out} holds labels, which would be lost: choose another --out")
+    source = options.file(args.file, args)
     start, room = 0, SHORTLIST * args.n
     parts: list[tuple[np.ndarray, ...]] = []
-    for rows, y in read_with_labels(args.file, model.schema, model.classes):
+    for rows, y in read_with_labels(source, model.schema, model.classes):
         chosen, probabilities = model.answer(rows)
         doubt = uncertainty(probabilities, chosen)
         open_rows = np.flatnonzero(y == UNLABELED)
@@ -44,5 +47,6 @@ def run(args: argparse.Namespace) -> None:
     places, doubt, embedding = parts[0]
     if not len(places):
         raise InputError(f"every row of {args.file} has a label already")
-    with destination(args.out, args.file) as stream:
-        write_for_labeling(stream, args.file, model.schema, places[diverse(embedding, doubt, args.n)])
+    # In the encoding of the source, since `train` takes one for all its files.
+    with destination(args.out, args.file, args.encoding or "utf-8") as stream:
+        write_for_labeling(stream, source, model.schema, places[diverse(embedding, doubt, args.n)])

@@ -6,8 +6,9 @@ Numbers that don't fit in memory are mapped from a temporary file (spool.py).
 """
 
 from bbtf.data.digest import digest
+from bbtf.data.formats.files import File
 from bbtf.data.labeling import write_for_labeling
-from bbtf.data.labels import UNLABELED, class_values
+from bbtf.data.labels import UNLABELED, class_indices, class_values, label_texts
 from bbtf.data.options import ReadOptions
 from bbtf.data.prediction import read_rows, read_with_labels
 from bbtf.data.rows import Rows, TrainingData
@@ -18,15 +19,18 @@ from bbtf.data.writing import write_predictions
 
 __all__ = [
     "UNLABELED",
+    "File",
     "ReadOptions",
     "Rows",
     "Schema",
     "Source",
     "StringColumn",
     "TrainingData",
+    "class_indices",
     "class_values",
     "digest",
     "from_arrays",
+    "label_texts",
     "read_rows",
     "read_training",
     "read_with_labels",

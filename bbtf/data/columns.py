@@ -57,7 +57,7 @@ class Columns:
             named = zip(self.names, table.header or self.names, strict=False)
             real = [name for name, written in named if written and not is_saved_index(name)]
             return real[0 if asked == "first" else -1]
-        label = table.finder.require(asked, "--label") if asked else table.finder.default_label()
+        label = table.finder.require(asked, "--label") if asked else table.finder.default_label() or table.label
         if label is None and table.header is None:
             raise InputError(f"{table.name} has no header. Say where the label is with --label first or --label last.")
         if label is None:

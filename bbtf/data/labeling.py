@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TextIO
 
 import numpy as np
@@ -36,7 +37,7 @@ def write_for_labeling(stream: TextIO, source: Source, schema: Schema, places: S
         names = ["id", IMAGE.name]
         cells = np.array([(opened.ids[at], printable(str(opened.paths[at]))) for at in places], object)
     else:
-        raise InputError("Rows to label are copied from a file, an array or a frame, not from rows already read.")
+        raise InputError("Rows to label are copied from a table or an array, not from a large sparse matrix.")
     # Training needs a group and a time for each labeled row, so there is room for them too.
     blank = [name for name in (schema.group, schema.time) if name and name not in names and schema.numbers is not None]
     named_label = schema.label if schema.numbers is not None else None
@@ -52,7 +53,7 @@ def write_for_labeling(stream: TextIO, source: Source, schema: Schema, places: S
 def _from_matrix(matrix: Matrix, schema: Schema, places: np.ndarray) -> Sheet:
     width = math.prod(schema.shape)
     limits.check(f"{matrix.name} as a CSV with a label", "columns", width + 1, limits.COLUMNS)
-    values = np.asarray(matrix.values[places]).ravel()
+    values = np.concatenate(list(replace(matrix, values=matrix.values[places], remap=None).chunks())).ravel()
     exact = np.promote_types(values.dtype, np.float32 if values.dtype.kind == "f" else np.uint8)
     return feature_names(schema), _texts(pa.array(values.astype(exact))).reshape(len(places), width)
 

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +13,7 @@ import pandas as pd
 from bbtf.data import limits
 from bbtf.data.cells.numbers import are_booleans, parse_number
 from bbtf.data.cells.spelling import commonest_spellings, respell, spelling_key, tidy
-from bbtf.data.cells.text import NO_VALUE_WORDS, distinct
+from bbtf.data.cells.text import NO_VALUE_WORDS, distinct, is_missing
 from bbtf.data.formats.frames import to_arrow
 from bbtf.data.names import listed
 from bbtf.errors import InputError
@@ -20,6 +21,14 @@ from bbtf.errors import InputError
 log = logging.getLogger(__name__)
 
 UNLABELED = -1
+PLACEHOLDERS = frozenset(
+    {"unknown", "unk", "unlabeled", "unlabelled", "not labeled", "not labelled", "no label", "unclassified"}
+    | {"unassigned", "undefined", "unrated", "unreviewed", "not available", "not set", "missing"}
+    | {"tbd", "todo", "to do", "??", "???"}
+)
+"""Labels that may be a class, or may mean that the row has none."""
+MANY_VALUES = 20
+"""More whole numbers than this may be a quantity, and not classes."""
 
 
 def label_texts(y: Any, name: str = "y") -> np.ndarray:
@@ -34,7 +43,7 @@ def find_classes(
     """`exact` takes the labels as they stand, even if they look continuous. Otherwise `fold` joins Cat and cat."""
     counts = Counter(labels.tolist())
     del counts[""]
-    for text in _unlabeled_marks(where, list(counts), unlabeled_value):
+    for text in _unlabeled_marks(where, counts, unlabeled_value):
         del counts[text]
     classes = commonest_spellings(counts, fold=fold and not exact)
     if merged := sorted(set(map(tidy, counts)) - set(map(tidy, classes))):
@@ -47,11 +56,8 @@ def find_classes(
     if infinite := [text for text, number in numbers.items() if math.isinf(number)]:
         raise InputError(f"{where}: the label {infinite[0]!r} is infinite.")
     numeric = len(numbers) == len(classes)
-    if numeric and not exact and _look_continuous(list(numbers.values()), counts.total()):
-        raise InputError(
-            f"{where}: the labels look continuous, with {len(classes):,} values in {counts.total():,} rows, and bbtf "
-            "predicts classes. Check --label. If they are classes, pass --kind LABEL_COLUMN=category."
-        )
+    if numeric and not exact:
+        _check_not_a_quantity(where, list(numbers.values()), counts)
     limits.check(where, "classes", len(classes), limits.CLASSES)
     return tuple(sorted(classes, key=lambda text: (numbers[text] if numeric else 0, text)))
 
@@ -68,7 +74,8 @@ def class_indices(
     indices |= {text: index for index, text in enumerate(classes)}
     result = []
     for text, spelled in zip(texts, respell(texts, classes), strict=True):
-        no_value = unlabeled_value != "none" and text.lower() in NO_VALUE_WORDS and spelled not in indices
+        no_value = text.lower() in NO_VALUE_WORDS or _is_placeholder(text)
+        no_value &= unlabeled_value != "none" and spelled not in indices
         unlabeled = not text or no_value or _is_mark(text, unlabeled_value)
         result.append(UNLABELED if unlabeled else indices.setdefault(spelled, len(indices)))
     return np.array(result, np.int64)[codes]
@@ -102,11 +109,15 @@ def _number(text: str) -> float | None:
     return None if number is None or math.isnan(number) else number
 
 
+def _is_placeholder(text: str) -> bool:
+    return re.sub(r"[\s_<>()\[\].-]+", " ", text.lower()).strip() in PLACEHOLDERS
+
+
 def _is_mark(text: str, unlabeled_value: str | None) -> bool:
     return unlabeled_value not in (None, "none") and spelling_key(text) == spelling_key(str(unlabeled_value))
 
 
-def _unlabeled_marks(where: str, texts: list[str], unlabeled_value: str | None) -> list[str]:
+def _unlabeled_marks(where: str, texts: Counter[str], unlabeled_value: str | None) -> list[str]:
     if unlabeled_value == "none":
         return []
     marks = [text for text in texts if _is_mark(text, unlabeled_value)]
@@ -117,7 +128,10 @@ def _unlabeled_marks(where: str, texts: list[str], unlabeled_value: str | None) 
         marks, words = marks + words, []
     # Beside one other class, or other negative ones, -1 is plainly a class.
     negative = [text for text, number in rest.items() if number is not None and number < 0]
-    unclear = words or (negative if negative == ["-1"] and len(rest) > 2 else [])
+    unclear = words + (negative if len(rest) > 2 and re.fullmatch("-(1|99+)", " ".join(negative)) else [])
+    # A word such as None or a dash is an ordinary class, unless most rows have it.
+    most = [text for text in rest if is_missing(text) and len(rest) > 2 and 2 * texts[text] > texts.total()]
+    unclear += [*filter(_is_placeholder, rest), *most]
     if unclear and unlabeled_value is None:
         raise InputError(
             f"{where}: the label {unclear[0]!r} may be a class, or may mark unlabeled rows. "
@@ -126,7 +140,19 @@ def _unlabeled_marks(where: str, texts: list[str], unlabeled_value: str | None) 
     return marks
 
 
-def _look_continuous(values: list[float], rows: int) -> bool:
-    if all(value.is_integer() for value in values):
-        return len(values) > max(50, rows / 2)
-    return len(values) > max(5, rows / 2) or len(values) > max(50, rows / 10)
+def _check_not_a_quantity(where: str, values: list[float], counts: Counter[str]) -> None:
+    """Refuses what can hardly be classes. Many whole numbers may be codes, so in doubt it only warns."""
+    count, rows, low, high = len(values), counts.total(), min(values), max(values)
+    message = (
+        f"{where}: the labels look like a continuous quantity, with {count:,} values from {low:g} to {high:g} in "
+        f"{rows:,} rows. bbtf classifies: it takes each value for a class, unrelated to its neighbors. "
+        "Check --label. Group the values into ranges, or if they are classes, pass --kind LABEL_COLUMN=category."
+    )
+    if not all(value.is_integer() for value in values):
+        if count > max(5, rows / 2) or count > max(50, rows / 10):
+            raise InputError(message)
+    elif count > max(50, rows / 2) or (count > MANY_VALUES and low not in (0, 1) and count > (high - low) / 2):
+        raise InputError(message)
+    # Class numbers count from 0 or 1 with no gap, and seldom thin out as the values of a quantity do.
+    if count > MANY_VALUES and (high - low >= count or 4 * min(counts.values()) < max(counts.values())):
+        log.warning("%s", message)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bbtf.data.formats.frames import open_frame
 from bbtf.data.formats.images import Images, open_files
+from bbtf.data.formats.sparse import SparseMatrix, fit_sparse
 from bbtf.data.names import LABEL_NAMES, Finder, is_saved_index, listed, name_key
 from bbtf.data.parts import Part
 from bbtf.data.rows import Rows
@@ -33,6 +34,8 @@ def fit_source(source: Opened, schema: Schema) -> Opened:
     """An array in the schema's shape; or, if its columns need sorting out, as a table."""
     if isinstance(source, Images) or (schema.image_files and not isinstance(source, Rows)):
         return _fit_images(source, schema)
+    if isinstance(source, SparseMatrix) or (schema.sparse_width and not isinstance(source, Rows)):
+        return fit_sparse(source, schema)
     if isinstance(source, Table):
         return source
     if isinstance(source, Rows):
@@ -116,7 +119,7 @@ def require_columns(table: Table, positions: dict[str, int], names: Sequence[str
     if missing := [name for name in names if name not in positions]:
         raise InputError(
             f"{table.name} lacks {len(missing):,} column(s) that the model uses: {listed(missing)}. "
-            f"It has {listed(table.names)}."
+            f"It has {listed(table.names)}. To do without a column, train with --ignore."
         )
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from bbtf.data.cells.marks import NumberStyle
 from bbtf.data.names import stand_in_names
 
-StringKind = Literal["category", "date", "text", "image"]
+StringKind = Literal["category", "date", "text", "image", "sparse"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class StringColumn:
 
 IMAGE = StringColumn("image", "image", "image")
 """The one column of a folder of images. Rows hold each file's path in it, and the graph is given the file's bytes."""
+SPARSE = StringColumn("x", "sparse", "x")
+"""The one column of a model whose rows stay sparse."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,10 @@ class Schema:
     unlabeled_value: str | None = None
     number_style: NumberStyle | None = None
     """How training read 1.234 and 1,234. With None, each file shows its own style."""
+    sparse_width: int | None = None
+    """The columns of the training matrix, if its rows reach the graph as the strings of `SPARSE`."""
+    first_index: int = 1
+    """The index of the first column in a LIBSVM file."""
 
     @property
     def image_files(self) -> bool:

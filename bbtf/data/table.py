@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -68,8 +69,8 @@ class Table:
     width: int
     read: Callable[[Sequence[int], str], Iterator[Batch]]
     """Reads from the start, given the columns that may come as `Batch.numbers`, and the decimal mark."""
-    sample: Mapping[int, Sequence[str]] = field(default_factory=dict)
-    """The text cells of the first rows, by column."""
+    sample: Mapping[int, Sequence[Any]] = field(default_factory=dict)
+    """The first cells that hold text or lists, by column."""
     separator: str = ""
     ends_blank: bool = False
     """Whether the first rows all end in a separator. `real_width` looks at the rest."""
@@ -77,6 +78,8 @@ class Table:
     """The columns that the source itself declares to be categories."""
     is_array: bool = False
     """All of an array's columns are features, even one that looks like an id."""
+    label: str | None = None
+    """The column that the format itself takes for the label."""
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -112,7 +115,7 @@ class Table:
     def marks(self, positions: Collection[int]) -> Marks:
         """What the first cells of these columns show about the decimal mark."""
         rows = max(1, 20_000 // max(len(positions), 1))
-        cells = (cell.strip() for at in positions for cell in self.sample.get(at, ())[:rows])
+        cells = (cell.strip() for at in positions for cell in self.sample.get(at, ())[:rows] if isinstance(cell, str))
         return Marks(self.name, cells, self.separator)
 
 

@@ -17,7 +17,9 @@ from bbtf.data.columns import Columns, read_times
 from bbtf.data.convert import convert
 from bbtf.data.formats.frames import open_frame
 from bbtf.data.formats.images import Images, names_images
+from bbtf.data.formats.sparse import SparseMatrix, sparse_schema
 from bbtf.data.labels import UNLABELED, class_indices, find_classes, label_texts
+from bbtf.data.leaks import without_leaks
 from bbtf.data.matching import fit_source, match
 from bbtf.data.names import listed, name_key
 from bbtf.data.options import ReadOptions
@@ -105,7 +107,7 @@ def _open_labeled(sources: Sequence[Source], options: ReadOptions) -> list[Opene
         suggested.append(first)
     else:
         return suggested
-    if isinstance(first, Matrix) and first.labels is None and first.values.ndim == 2 and options.label:
+    if type(first) is Matrix and first.labels is None and first.values.ndim == 2 and options.label:
         first = open_frame(first.name, pd.DataFrame(first.values, copy=False))
     later = [open_source(source, _names(first), "the labeled data") for source in sources[len(suggested) + 1 :]]
     return [first, *suggested, *later]
@@ -124,6 +126,8 @@ def _read(
         raise InputError(f"An array has no column names, so the options can't refer to {listed(named)}.")
     elif isinstance(first, Images):
         schema = Schema((0,), (), (IMAGE,), unlabeled_value=options.unlabeled_value, number_style=NumberStyle())
+    elif isinstance(first, SparseMatrix):
+        schema = sparse_schema(sources, options.unlabeled_value)
     else:
         shape = (first.values if isinstance(first, Matrix) else first.features).shape[1:]
         schema = Schema(shape, unlabeled_value=options.unlabeled_value, number_style=NumberStyle())
@@ -144,6 +148,8 @@ def _whole(source: Opened, schema: Schema) -> Part | Rows:
         return source
     if isinstance(source, Images):
         return source.rows()
+    if isinstance(source, SparseMatrix):
+        return Rows(stack(itertools.chain([np.empty((0, *schema.shape), np.float32)], source.chunks())))
     for _ in source.chunks():  # This pass refuses infinities.
         pass
     return Rows(source.values)
@@ -165,7 +171,7 @@ def _divide(
     y = np.concatenate([found[found != UNLABELED] for found in indices])
     sizes = [f"{name} ({size:,})" for name, size in zip(classes, np.bincount(y).tolist(), strict=True)]
     log.info("%s labeled and %s unlabeled rows. Classes: %s", f"{len(y):,}", f"{len(pool):,}", listed(sizes, 12))
-    return TrainingData(schema, rows, y, classes, pool)
+    return without_leaks(TrainingData(schema, rows, y, classes, pool), options.kinds)
 
 
 def _gather(tables: list[Any], masks: list[np.ndarray], schema: Schema) -> Rows:

@@ -6,7 +6,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from bbtf.data import Schema
 from bbtf.data.schema import IMAGE
 from bbtf.errors import InputError
-from bbtf.features.encoding import Part, Sample, categories, dates, equality, text
+from bbtf.features.encoding import Part, Sample, categories, dates, equality, sparse, text
 from bbtf.layers.inputs.columns import Encode, Impute, side_by_side
 from bbtf.layers.inputs.images import Decode
 from bbtf.training import Context, FeatureLearner, Fitted, Problem
@@ -76,7 +76,7 @@ class Columns(FeatureLearner):
             parts.append(dates.fit(sample, of("date")))
         if of("text"):
             parts.append(text.fit(sample, of("text"), self.terms, self.topics))
-        return parts
+        return parts + [sparse.fit(sample, column, self.terms, self.topics) for column in of("sparse")]
 
 
 def _fills(x: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from bbtf.layers.inputs.columns import Encode, Impute, Reduce, SameNumber
 from bbtf.layers.inputs.dates import Dates
 from bbtf.layers.inputs.images import Decode
 from bbtf.layers.inputs.ngrams import Ngrams
+from bbtf.layers.inputs.sparse import SparseProduct
 from bbtf.layers.inputs.text import Texts
 from bbtf.layers.kernel import KernelHead
 from bbtf.layers.ladder import Combinator, Rung
@@ -58,6 +59,7 @@ __all__ = [
     "Snapshots",
     "SortColumns",
     "SparseFilter",
+    "SparseProduct",
     "Texts",
     "Trees",
     "UnitLength",

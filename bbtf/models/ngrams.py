@@ -8,10 +8,13 @@ from pydantic import PositiveFloat, PositiveInt
 from scipy import linalg, sparse
 
 from bbtf.data import Rows
+from bbtf.data.schema import SPARSE
 from bbtf.errors import InputError
 from bbtf.evaluation.calibration import calibrate
 from bbtf.evaluation.folds import spread_evenly
 from bbtf.features.encoding.sample import with_end
+from bbtf.features.encoding.sparse import commonest, sampled, untrained
+from bbtf.layers import SparseProduct
 from bbtf.layers.inputs.ngrams import SPELLED, Ngrams, ngrams
 from bbtf.layers.inputs.strings import FINGERPRINTS
 from bbtf.models.linear import LinearSvm
@@ -53,8 +56,12 @@ class NgramSvm(Predictor):
         layer.bias.assign(bias + fit.bias)
         return layer, tf_keras.layers.Softmax()
 
-    def unfitted(self, data: Problem) -> Ngrams:
+    def unfitted(self, data: Problem) -> Ngrams | SparseProduct:
         """The layer with the vocabulary of a sample. Unknown n-grams get next to no weight."""
+        most = max(self.weights // (data.classes + 3), 8192)
+        if data.schema and data.schema.sparse_width:  # Such rows are often n-grams already.
+            cells = sampled(np.asarray(cast(Rows, data.x).strings[SPARSE.input], object))
+            return untrained(SPARSE.input, *commonest(cells, most)[:2], data.classes)
         columns = [column.input for column in (data.schema.strings if data.schema else ()) if column.kind == "text"]
         if not columns:
             raise InputError("`ngram-svm` needs a text column; to read a column as text, pass --kind COLUMN=text")
@@ -63,7 +70,7 @@ class NgramSvm(Predictor):
         rows = spread_evenly(data.y, 1 + len(data.y) * SAMPLE_CHARACTERS // (size + 1), 0)
         found = [ngrams(tensors(data.x[rows[at : at + BLOCK]]), columns).key for at in range(0, len(rows), BLOCK)]
         keys, counts = np.unique(np.concatenate(found) % FINGERPRINTS, return_counts=True)
-        kept = np.sort(np.argsort(-counts, kind="stable")[: max(self.weights // (data.classes + 3), 8192)])
+        kept = np.sort(np.argsort(-counts, kind="stable")[:most])
         rarity = np.append(1 + np.log((1 + len(rows)) / (1 + counts[kept])), 1e-6)
         zeros = np.zeros((len(rarity), data.classes))
         return Ngrams(columns, *zeros.shape).holding(0, with_end(keys[kept]), rarity, zeros, zeros[0])

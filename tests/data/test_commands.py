@@ -33,12 +33,12 @@ def rule(monkeypatch, small_blocks):
 
 def test_evaluate_joins_the_chunks(write, capsys):
     path = write("x,site,label\n" + "0.9,p,b\n0.1,p,a\n" * 15 + "0.5,p,\n" * 30 + "0.8,q,a\n" * 10)
-    evaluate.run(Namespace(run=None, labeled=path, json=True))
+    evaluate.run(Namespace(run=None, sheet=None, encoding=None, labeled=path, json=True))
     scores = json.loads(capsys.readouterr().out)
     assert (scores["rows"], scores["accuracy"], scores["map"], scores["auc"]) == (40, 0.75, 0.5, 1)
 
 
 def test_suggest_passes_over_labeled_rows_in_every_chunk(write, tmp_path):
     path = write("x,site,label\n" + "0.5,p,a\n" * 30 + "0.45,q,\n" + "0.5,p,b\n" * 30 + "0.6,r,\n")
-    suggest.run(Namespace(run=None, file=path, n=5, out=tmp_path / "next.csv"))
+    suggest.run(Namespace(run=None, sheet=None, encoding=None, file=path, n=5, out=tmp_path / "next.csv"))
     assert (tmp_path / "next.csv").read_text() == "x,site,label\n0.45,q,\n0.6,r,\n"

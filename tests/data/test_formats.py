@@ -122,6 +122,12 @@ def test_block_boundaries_change_nothing(frame, write, small_blocks):
         assert digest(read_training([write(as_csv(frame, lineterminator=line_end))])) == digest(read_training([frame]))
 
 
+def test_empty_rows_are_counted_aloud(write, caplog):
+    with caplog.at_level("INFO"):
+        read_training([write("a,label\n1.5,x\n,\n\n2.5,z\n")])
+    assert caplog.text.count("skipped 2 empty row(s)") == 1
+
+
 def test_a_stray_quote_is_text(write, small_blocks):
     data = read_training([write("part,label\n" + '5" disk,a\ntape,b\n' * 20)])
     assert list(data.labeled.strings["part"]) == ['5" disk', "tape"] * 20

@@ -125,9 +125,11 @@ def test_no_cell_is_a_formula_and_numbers_keep_their_value(write):
 
 def test_typed_columns_lose_nothing(tmp_path):
     times = pd.to_datetime(["2024-01-31 09:30:00.25", "2024-01-31 09:30:00.00"], utc=True).as_unit("ms")
-    pd.DataFrame({"x": 0.1 + 0.2, "n": 2**60 + 1, "at": times, "tags": [[1, 2], None]}).to_parquet(tmp_path / "a.pq")
+    pd.DataFrame({"x": 0.1 + 0.2, "n": 2**60 + 1, "at": times, "tags": [["a", "b"], None]}).to_parquet(
+        tmp_path / "a.pq"
+    )
     assert suggested(tmp_path / "a.pq", Schema((1,), ("x",)), [0, 1])[1:] == [
-        ["", "0.30000000000000004", str(2**60 + 1), "2024-01-31 09:30:00.250Z", "[1, 2]"],
+        ["", "0.30000000000000004", str(2**60 + 1), "2024-01-31 09:30:00.250Z", "['a', 'b']"],
         ["", "0.30000000000000004", str(2**60 + 1), "2024-01-31 09:30:00Z", ""],
     ]
 

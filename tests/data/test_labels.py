@@ -32,6 +32,8 @@ def read(write):
         (["007", "1.10", "1.1", "猫"], None, ("007", "1.1", "1.10", "猫"), [0, 2, 1, 3]),
         (["1", "1", "1.0", "2.0"], None, ("1", "2.0"), [0, 0, 0, 1]),
         (["cat", "cat", "Cat ", "A", "a"], None, ("A", "a", "cat"), [2, 2, 2, 0, 1]),
+        (["cat", "TBD", "dog"], "tbd", ("cat", "dog"), [0, 1]),
+        (["cat", "Unknown"], "none", ("Unknown", "cat"), [1, 0]),
         (["+", "-", "none"], None, ("+", "-", "none"), [0, 1, 2]),
     ],
 )
@@ -45,6 +47,11 @@ def test_classes_and_pool(read, labels, mark, classes, y):
     [
         (["-1", "0", "1"], "--unlabeled-value '-1'.*--unlabeled-value none"),
         (["EU", "NA", "AS"], "--unlabeled-value 'NA'"),
+        (["cat", "dog", "Unknown"], "--unlabeled-value 'Unknown'"),
+        (["0", "1", "<not_labeled>"], "--unlabeled-value '<not_labeled>'"),
+        (["cat", "dog", "-", "-", "-"], "--unlabeled-value '-'"),
+        (["-999", "0", "1"], "--unlabeled-value '-999'"),
+        (18 + np.arange(500) % 51, "quantity.*bbtf classifies"),
         (["a", "a", ""], "only one class"),
         (["", ""], "no row has a label"),
         (["1", "inf"], "infinite"),
@@ -61,6 +68,13 @@ def test_refused_labels(read, labels, message):
 def test_labels_can_be_taken_as_they_stand(read):
     assert len(read(np.arange(30) / 7, kinds={"class": "category"}).classes) == 30
     assert read(["AaBb", "aabb"], kinds={"class": "category"}).classes == ("AaBb", "aabb")
+
+
+def test_many_whole_numbers_are_classes_with_a_warning_if_they_thin_out(read, caplog):
+    assert len(read(np.arange(500) % 100).classes) == 100
+    assert "quantity" not in caplog.text
+    assert len(read(np.repeat(np.arange(30), np.arange(30, 0, -1))).classes) == 30
+    assert "quantity" in caplog.text
 
 
 def test_the_label_column(write):

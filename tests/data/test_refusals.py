@@ -141,7 +141,7 @@ def test_a_pool_that_lacks_a_column(write):
 
 def test_lists_in_cells():
     with pytest.raises(InputError, match="column 'a': cells of the type list"):
-        read_training([pd.DataFrame({"a": [[1], [2]], "label": ["x", "z"]})])
+        read_training([pd.DataFrame({"a": [["p"], ["q"]], "label": ["x", "z"]})])
 
 
 @pytest.mark.parametrize(

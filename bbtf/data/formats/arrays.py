@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse, load_npz
 
 from bbtf.data import limits
 from bbtf.data.formats.files import reading, unpacked_size
 from bbtf.data.formats.frames import open_frame
+from bbtf.data.formats.sparse import open_sparse
 from bbtf.data.names import listed
 from bbtf.data.table import Matrix, Table
 from bbtf.errors import InputError
@@ -19,7 +21,7 @@ from bbtf.errors import InputError
 
 def open_numpy(path: Path) -> Matrix:
     load = partial(np.load, path, mmap_mode="r", allow_pickle=False)
-    with reading(path, MemoryError):
+    with reading(path, MemoryError, KeyError, NotImplementedError):
         try:
             is_archive = path.suffix.lower() == ".npz"
             matrix = _open_archive(path) if is_archive else Matrix(str(path), np.asanyarray(load()), remap=load)
@@ -30,7 +32,8 @@ def open_numpy(path: Path) -> Matrix:
                 f"{path} holds pickled objects, or is no NumPy file. Pickles can run code, so they are never read: "
                 "save numbers with .astype(float) and labels with .astype(str)."
             ) from error
-    _check_array(str(path), matrix.values)
+    if not issparse(matrix.values):
+        _check_array(str(path), matrix.values)
     return matrix
 
 
@@ -38,6 +41,8 @@ def _open_archive(path: Path) -> Matrix:
     unpacked_size(path)
     with np.load(path, allow_pickle=False) as stored:
         keys = {key.lower(): key for key in stored.files}
+        if {"format", "shape", "data"} <= keys.keys():
+            return open_sparse(str(path), load_npz(path))
         if "x" not in keys and len(keys) != 1:
             raise InputError(f"{path} holds {listed(stored.files)}, but needs x, and y if it is labeled.")
         labels = np.asarray(stored[keys["y"]]) if {"x", "y"} <= keys.keys() else None
@@ -48,8 +53,8 @@ def _open_archive(path: Path) -> Matrix:
 
 
 def open_array(name: str, source: Any) -> Table | Matrix:
-    if hasattr(source, "toarray"):
-        raise InputError(f"{name} is a sparse matrix, and sparse input is not supported. Pass .toarray().")
+    if issparse(source):
+        return open_sparse(name, source)
     try:
         values = np.asanyarray(source)
     except ValueError as error:

@@ -4,10 +4,10 @@ A block's cells become one long Arrow array, and its numbers are cast together. 
 for each column of each block, which makes it slower on wide tables.
 """
 
-import codecs
 import csv
 import io
 import itertools
+import logging
 import os
 import re
 from collections import deque
@@ -16,7 +16,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -24,11 +23,13 @@ import pyarrow.compute as pc
 
 from bbtf.data import limits
 from bbtf.data.cells.numbers import plain_numbers, to_float32
-from bbtf.data.formats.files import read_chunks
+from bbtf.data.formats.files import NOT_UTF_8, File, read_chunks
 from bbtf.data.formats.layout import SAMPLE_ROWS, Layout, Row, find_layout, is_value, refuse_totals, usual_width
 from bbtf.data.names import name_key
 from bbtf.data.table import Batch, Table
 from bbtf.errors import InputError
+
+log = logging.getLogger(__name__)
 
 THREADS = min(4, os.cpu_count() or 1)
 SAMPLE_BYTES, SAMPLE_LINES = 2**18, 16
@@ -45,23 +46,25 @@ class _BadRow(Exception):
     """Its arguments are the row's index in its block, and what is wrong."""
 
 
-def open_delimited(path: Path, known: Collection[str]) -> Table:
-    with _counting_from(path, 1):
-        text = _decode(_sample(path))
+def open_delimited(file: File, known: Collection[str]) -> Table:
+    with _counting_from(file, 1):
+        text = _decode(_sample(file))
+        if "\0" in text[:2]:  # UTF-16 of plain letters passes for UTF-8.
+            raise _BadRow(0, NOT_UTF_8)
     separator = _find_separator(text, known)
-    layout = find_layout(str(path), list(_rows(text, separator)), known)
+    layout = find_layout(str(file), list(_rows(text, separator)), known)
     lines = io.StringIO(text, newline="")
     deque(itertools.islice(_reader(lines, separator), layout.skipped_rows), maxlen=0)
-    read = partial(_read, path, layout, separator, len(text[: lines.tell()].encode()))
+    read = partial(_read, file, layout, separator, len(text[: lines.tell()].encode()))
     sample = dict(enumerate(zip(*(row for row in layout.body if len(row) == layout.width), strict=True)))
     shown = separator if layout.width > 1 else ""
-    return Table(str(path), layout.header, layout.width, read, sample, shown, layout.ends_blank)
+    return Table(str(file), layout.header, layout.width, read, sample, shown, layout.ends_blank)
 
 
-def _sample(path: Path) -> bytes:
+def _sample(file: File) -> bytes:
     """The first rows, whole."""
     sample = b""
-    for chunk in _chunks(path, SAMPLE_BYTES):
+    for chunk in read_chunks(file, SAMPLE_BYTES):
         if max(sample.count(b"\n"), sample.count(b"\r")) >= SAMPLE_LINES or len(sample) > limits.ROW_BYTES:
             if end := _end_of_rows(sample, "\t;,|") or _end_of_lines(sample):
                 return sample[:end]
@@ -103,28 +106,26 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
 
 
 def _read(
-    path: Path, layout: Layout, separator: str, start: int, numeric: Sequence[int], decimal: str
+    file: File, layout: Layout, separator: str, start: int, numeric: Sequence[int], decimal: str
 ) -> Iterator[Batch]:
     size = min(max(BLOCK_BYTES, BLOCK_BYTES_A_COLUMN * (layout.width - len(numeric))), LARGEST_BLOCK_BYTES)
-    row, last = layout.skipped_rows + 1, None
+    row, last, empty = layout.skipped_rows + 1, None, 0
     with ThreadPoolExecutor(THREADS) as threads:
-        blocks = _blocks(_chunks(path, size), start, separator)
+        blocks = _blocks(read_chunks(file, size), start, separator)
         jobs = (threads.submit(_parse, block, layout.width, separator, numeric, decimal) for block in blocks)
         queue: deque[Future[tuple[Batch, int]]] = deque(itertools.islice(jobs, 1))
         while queue:
-            with _counting_from(path, row):
+            with _counting_from(file, row):
                 batch, count = queue.popleft().result()
+            empty += count - len(batch)
             if len(batch):
                 yield (last := replace(batch, rows=batch.rows + row))
             row, numeric = row + count, list(batch.slots)  # Later blocks needn't try the columns that failed.
             queue.extend(itertools.islice(jobs, THREADS + 1 - len(queue)))
+    if empty:
+        log.info("%s: skipped %d empty row(s).", file, empty)
     if last is not None:
-        refuse_totals(str(path), last)
-
-
-def _chunks(path: Path, size: int) -> Iterator[bytes]:
-    chunks = read_chunks(path, size)
-    return itertools.chain([next(chunks, b"").removeprefix(codecs.BOM_UTF8)], chunks)
+        refuse_totals(str(file), last)
 
 
 def _blocks(chunks: Iterator[bytes], start: int, separator: str) -> Iterator[bytes | _BadRow]:
@@ -209,12 +210,12 @@ def _decode(text: bytes) -> str:
     try:
         return text.decode()
     except UnicodeDecodeError as error:
-        raise _BadRow(text.count(b"\n", 0, error.start), "this is not UTF-8 text. Save it as CSV UTF-8.") from error
+        raise _BadRow(text.count(b"\n", 0, error.start), NOT_UTF_8) from error
 
 
 @contextmanager
-def _counting_from(path: Path, row: int) -> Iterator[None]:
+def _counting_from(file: File, row: int) -> Iterator[None]:
     try:
         yield
     except _BadRow as error:
-        raise InputError(f"{path}, row {row + error.args[0]}: {error.args[1]}") from error
+        raise InputError(f"{file}, row {row + error.args[0]}: {error.args[1]}") from error

@@ -12,6 +12,8 @@ from bbtf.data.formats.layout import SAMPLE_ROWS
 from bbtf.data.names import name_key
 from bbtf.data.table import Batch, Table, batch_rows
 
+_LISTS = list | tuple | np.ndarray
+
 
 def open_frame(name: str, frame: pd.DataFrame, known: Collection[str] = (), rows: np.ndarray | None = None) -> Table:
     """The index is left out, unless it has a `known` name. `rows` are the rows' numbers, if they don't count from 1."""
@@ -32,7 +34,7 @@ def open_frame(name: str, frame: pd.DataFrame, known: Collection[str] = (), rows
 
     header = None if frame.columns.equals(pd.RangeIndex(width)) else tuple(str(name).strip() for name in frame.columns)
     objects = [at for at, dtype in enumerate(dtypes) if dtype.kind == "O"]
-    sample = {at: [cell for cell in frame.iloc[:SAMPLE_ROWS, at] if isinstance(cell, str)] for at in objects}
+    sample = {at: [cell for cell in frame.iloc[:SAMPLE_ROWS, at] if isinstance(cell, str | _LISTS)] for at in objects}
     categorical = {at for at in objects if dtypes[at] == "category" and dtypes[at].categories.dtype.kind in "iuf"}
     return Table(name, header, width, read, sample, categorical=categorical, is_array=header is None)
 

@@ -19,14 +19,16 @@ from bbtf.data.table import Batch, Table, batch_rows
 def open_parquet(path: Path) -> Table:
     with reading(path), ParquetFile(path) as file:
         header, facts = tuple(name.strip() for name in file.schema_arrow.names), file.metadata
+        nested = {at for at, field in enumerate(file.schema_arrow) if pa.types.is_nested(field.type)}
         strings = [at for at, column in enumerate(file.schema) if column.physical_type == "BYTE_ARRAY"]
     limits.check(str(path), "columns", len(header), limits.COLUMNS)
     # A run of equal values takes next to no bytes, so each value counts as at least one.
     groups = [facts.row_group(index) for index in range(facts.num_row_groups)]
-    size = max(sum(group.total_byte_size for group in groups), len(header) * facts.num_rows)
-    limits.check_unpacked(str(path), path.stat().st_size, size)
+    values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
+    limits.check_unpacked(str(path), path.stat().st_size, max(sum(group.total_byte_size for group in groups), values))
+    step = batch_rows(values // max(facts.num_rows, 1))
 
-    def read(numeric: Sequence[int], decimal: str, rows: int = batch_rows(len(header))) -> Iterator[Batch]:
+    def read(numeric: Sequence[int], decimal: str, rows: int = step) -> Iterator[Batch]:
         start, text_bytes = 1, 0
         with reading(path), ParquetFile(path, read_dictionary=strings, pre_buffer=False, buffer_size=2**16) as file:
             for cells in file.iter_batches(rows, use_threads=False):
@@ -37,8 +39,8 @@ def open_parquet(path: Path) -> Table:
                 yield Batch.of(columns, typed, decimal, start + np.arange(len(cells)))
                 start += len(cells)
 
-    first = next((batch.others for batch in read((), ".", SAMPLE_ROWS)), {}) if strings else {}
-    sample = {at: column.drop_null().to_pylist() for at, column in first.items() if pa.types.is_string(column.type)}
+    first = next((batch.others for batch in read((), ".", SAMPLE_ROWS)), {}) if strings or nested else {}
+    sample = {at: first[at].drop_null().to_pylist() for at in first if first[at].type == pa.string() or at in nested}
     return Table(str(path), header, len(header), read, sample)
 
 

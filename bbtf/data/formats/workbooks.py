@@ -12,35 +12,42 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from bbtf.data import limits
-from bbtf.data.formats.files import reading, unpacked_size
+from bbtf.data.formats.files import File, reading, unpacked_size
 from bbtf.data.formats.frames import open_frame
 from bbtf.data.formats.layout import SAMPLE_ROWS, find_layout, refuse_totals
+from bbtf.data.names import LABEL_NAMES, listed, name_key
 from bbtf.data.table import Table
 from bbtf.errors import InputError
 
 log = logging.getLogger(__name__)
 
 
-def open_workbook(path: Path, known: Collection[str]) -> Table:
-    """The first visible sheet that is more than a note."""
+def open_workbook(file: File, known: Collection[str]) -> Table:
+    """The sheet that is asked for, or else the first visible one whose header has the most `known` or label names."""
+    path, wanted = Path(file), {*map(name_key, known), *LABEL_NAMES}
     merges = path.suffix.lower() != ".ods"  # Calamine can't tell which cells of an .ods are merged.
-    with reading(path, CalamineError), path.open("rb") as file:
+    with reading(path, CalamineError), path.open("rb") as stream:
         if zipfile.is_zipfile(path):
             limits.check(str(path), "bytes when unpacked", unpacked_size(path), limits.UNPACKED_WORKBOOK_BYTES)
-        book = CalamineWorkbook.from_filelike(file)
+        book = CalamineWorkbook.from_filelike(stream)
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        sheet = None
-        for name in names:
-            candidate = book.get_sheet_by_name(name, load_merged_cells=merges)
-            if candidate.width > (sheet.width if sheet else 0):
-                sheet = candidate
-            if candidate.width > 1:
-                break
+        if file.sheet is not None:
+            names = [name for name in book.sheet_names if name_key(name) == name_key(file.sheet)]
+            if not names:
+                raise InputError(f"{path} has no sheet {file.sheet!r} (--sheet), only {listed(book.sheet_names, 20)}.")
+
+        def fitness(sheet: CalamineSheet) -> tuple[int, bool]:
+            limits.check(str(path), "cells", sheet.width * sheet.height, limits.WORKBOOK_CELLS)
+            rows = [[str(cell).strip() for cell in row] for row in sheet.to_python(nrows=SAMPLE_ROWS)]
+            header = find_layout(str(path), rows, known).header if any(map(any, rows)) else None
+            return len(wanted.intersection(map(name_key, header or ()))) * (sheet.height > 1), sheet.width > 1
+
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=merges) for name in names)
+        sheet = max((sheet for sheet in sheets if sheet.width), key=fitness, default=None)
     if sheet is None or sheet.start is None:
         raise InputError(f"{path} is empty.")
-    limits.check(str(path), "cells", sheet.width * sheet.height, limits.WORKBOOK_CELLS)
     if len(names) > 1:
-        log.info("%s: reading the sheet %r.", path, sheet.name)
+        log.info("%s: reading the sheet %r. To choose another, pass --sheet.", path, sheet.name)
     cells = ([_value(cell) for cell in row] for row in (_unmerged(sheet) if merges else sheet.to_python()))
     rows = {number: row for number, row in enumerate(cells, sheet.start[0] + 1) if row.count(None) < len(row)}
     first = [["" if cell is None else str(cell) for cell in row] for row in list(rows.values())[:SAMPLE_ROWS]]

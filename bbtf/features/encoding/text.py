@@ -32,7 +32,7 @@ def fit(sample: Sample, columns: Sequence[StringColumn], terms: int, topics: int
     rarity = 1 + np.log((1 + len(texts)) / (1 + np.append(counts[common], 1)), dtype=np.float32)
     entry, weight = graph.tf_idf(found, tf.constant(vocabulary), tf.constant(rarity), len(texts))
     matrix = sparse.csr_array((weight, (found.text, entry)), (len(texts), len(vocabulary)))[:, :-1]
-    axes = _axes(matrix, topics)
+    axes = leading_axes(matrix, topics)
 
     shares = sizes / max(sizes.sum(), 1)
     wanted = np.minimum(np.maximum(sizes // TEXTS_PER_TERM, 64), (terms * shares).astype(int))
@@ -62,7 +62,7 @@ def _different(cells: np.ndarray, most: int) -> np.ndarray:
     return texts[: 1 + np.searchsorted(np.cumsum([min(len(text), graph.READ_BYTES) for text in texts]), most)]
 
 
-def _axes(matrix: sparse.csr_array, count: int) -> np.ndarray:
+def leading_axes(matrix: sparse.csr_array, count: int) -> np.ndarray:
     """Latent semantic analysis. The last row, of zeros, is for unknown terms."""
     if not matrix.shape[1]:
         return np.zeros((1, 1))
