@@ -52,7 +52,7 @@ class Options:
     def wanted(self) -> list[Option]:
         """All of them, the most useful first."""
         facts = self.facts
-        found = [self.ngrams()] * bool(facts.texts)
+        found = [self.ngrams()] * bool(facts.texts or facts.sparse)
         if self.policy.encoders:
             found += self.pretrained()
         if facts.side >= 8:
@@ -101,6 +101,8 @@ class Options:
         if self.teaches and facts.classes <= policy.gaussian_classes:
             axes = (f.Pca(components=40, scale="each"),)
             yield Option("gaussian-classes", axes, m.GaussianClasses(), 0.03 + facts.classes / 200, self.projection)
+        if self.teaches:
+            yield self.kernel("metric-kernel", (f.TableView(), f.LearnedMetric(when="always")), "rbf", 0.1)
         if not facts.unlabeled:
             yield self.kernel("kernel-ridge", (f.TableView(),), "radial", 0.2 + 2 * self.projection, uses_pool=False)
         if facts.unlabeled and facts.strings:  # the pool improves the vocabularies

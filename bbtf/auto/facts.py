@@ -30,6 +30,7 @@ class Facts:
         strings: Whether any column is a category, a date or a text.
         texts: How many are texts.
         others: How many columns are neither text nor image.
+        sparse: Whether the rows are a large sparse matrix, as counts of words are.
         side: For images, the length of their shorter side.
         groups: How many independent labeled rows or groups there are. By default each row is one.
         rarest: How many of those the rarest class has. By default the classes are equal.
@@ -46,6 +47,7 @@ class Facts:
     strings: bool = False
     texts: int = 0
     others: int = 0
+    sparse: bool = False
     side: int = 0
     groups: int | None = None
     rarest: int | None = None
@@ -68,6 +70,7 @@ def describe(data: TrainingData, encoded: Problem, context: Context, policy: Pol
         strings=bool(strings),
         texts=(texts := sum(column.kind == "text" for column in strings)),
         others=0 if images else data.schema.shape[0] + len(strings) - texts,
+        sparse=any(column.kind == "sparse" for column in strings),
         side=min(encoded.x.shape[1:3]) if images else 0,
         groups=group.nunique(),
         rarest=int(group.groupby(data.y).nunique().min()),

@@ -51,7 +51,7 @@ def plan(recipe: Recipe, facts: Facts, seconds: float, estimate: bool = False) -
 
 def _automatic(recipe: Recipe, facts: Facts, seconds: float, policy: Policy) -> Plan:
     if recipe.features:  # the user's steps come first, so nothing can read the raw texts or images
-        facts, policy = replace(facts, texts=0, side=0), policy.model_copy(update={"pretrained": "none"})
+        facts, policy = replace(facts, texts=0, sparse=False, side=0), policy.model_copy(update={"pretrained": "none"})
     wanted, signal = Options(facts, seconds, policy).wanted(), facts.kind == "signal" and not policy.encoders
     parts, folds = _folds(recipe.folds, facts, policy)
     chosen, folds = _affordable(wanted, folds, facts, seconds * (0.7 if facts.ordered else 1) / recipe.members)

@@ -36,7 +36,7 @@ class GraphFeatures(FeatureLearner):
 
 
 class ClusterPlaces(GraphFeatures):
-    """Adds a row's place among the slow modes of the pool's neighbor graph, where a cluster's rows fall together."""
+    """Adds a row's place among the Laplacian eigenvectors of the pool's graph, where a cluster falls together."""
 
     def values(self, rows: np.ndarray, neighbors: np.ndarray, classes: int) -> np.ndarray:
         return cluster_places(neighbors, min(2 * classes, 60))
