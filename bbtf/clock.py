@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 Counts = dict[str, list[int]]
 """What the clock decided in a run, such as numbers of updates: by the path of the step, in order."""
 
-PROBE_SECONDS = 0.0035
+PROBE_SECONDS = 0.0028
 """What `Clock.speed`'s piece of work takes on the machine whose timings `auto`'s plan is written in."""
 
 

@@ -38,9 +38,9 @@ SMALL = {"weighted-kernel", "forest", "boosting"}
 @pytest.mark.parametrize(
     ("facts", "pooled", "supervised"),
     [
-        (NARROW, {"kernel-ridge", "gaussian-classes"}, SMALL),
-        (Facts(200, 5000, 20, classes=10), {"kernel-ridge", "gaussian-classes"}, SMALL - {"boosting"}),
-        (Facts(1000, 5000, 20), {"kernel-ridge", "gaussian-classes", "taught"}, {*SMALL, "logistic"}),
+        (NARROW, {"kernel-ridge", "gaussian-classes", "metric-kernel"}, SMALL),
+        (Facts(200, 5000, 20, classes=10), {"kernel-ridge", "gaussian-classes", "metric-kernel"}, SMALL - {"boosting"}),
+        (Facts(1000, 5000, 20), {"kernel-ridge", "gaussian-classes", "metric-kernel", "taught"}, {*SMALL, "logistic"}),
         (Facts(1000, 120, 20), {"kernel-ridge"}, {*SMALL, "logistic", "consistency"}),
         (Facts(12, 20, 3), {"kernel-ridge"}, SMALL),
         (Facts(100, 0, 20), set(), {"kernel-ridge", *SMALL}),

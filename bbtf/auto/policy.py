@@ -34,7 +34,7 @@ class Policy(Settings):
     """The same for a table with `few_labels`, where boosting seldom wins, and would take most of the time."""
     gaussian_classes: NonNegativeInt = 50
     """With more classes, a covariance for each is too large."""
-    graph_rows: PositiveInt = 5000
+    graph_rows: PositiveInt = 4000
     """Pool rows that a table's neighbor graph has. The model stores them."""
     network_labels: PositiveInt = 180
     """With fewer labels and no pool, a network on a signal loses to the kernel model."""
