@@ -8,9 +8,7 @@ A task with a class of over 90% of the labels is trained for the MCC and scored 
 """
 
 import sys
-import time
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 from score import measure
@@ -59,8 +57,6 @@ def scored(model: object, metric: str, x: np.ndarray, y: np.ndarray) -> float:
 
 def controls(task: Path, other: Path) -> None:
     import bbtf
-    from bbtf.report.page import run_page
-    from bbtf.zoo import fit
 
     (x, y), pool, rng = labeled(task), np.load(task / "unlabeled.npy", mmap_mode="r"), np.random.default_rng(0)
     foreign = np.resize(np.load(other / "unlabeled.npy", mmap_mode="r")[: len(pool)], pool.shape)
@@ -70,24 +66,14 @@ def controls(task: Path, other: Path) -> None:
         "an unrelated pool": (y, x.mean(0) + x.std(0) * (foreign - foreign.mean(0)) / (foreign.std(0) + 1e-9)),
         "shuffled labels": (rng.permutation(y), pool),
     }
-    gather, spent = fit.evidence, []
-
-    def timed(*arguments: object) -> dict:
-        start, found = time.perf_counter(), gather(*arguments)
-        spent.append(time.perf_counter() - start)
-        return found
-
-    print("| Case | Test | Estimate | Chance | Gain | Fell back | Report's share of the time |")
+    print("| Case | Test | Estimate | Chance | Gain | Fell back |")
     for name, (labels, rows) in cases.items():
-        with patch.object(fit, "evidence", timed):
-            model = bbtf.Classifier(metric=metric_of(task)).fit(x, labels, unlabeled=rows)
-        report, start = model.report_, time.perf_counter()
-        run_page(report)
-        share = (spent[-1] + time.perf_counter() - start) / (report["seconds"] - spent[-1])
+        model = bbtf.Classifier(metric=metric_of(task)).fit(x, labels, unlabeled=rows)
+        report = model.report_
         score = scored(model, model.metric, np.load(task / "test.npy"), np.load(task / "test_labels.npy"))
         print(
             f"| {name} | {score:.1f} | {shown(report['estimate'])} | {100 * report['chance']:.1f} "
-            f"| {shown(report['unlabeled_gain'])} | {report['fell_back']} | {share:.0%} |",
+            f"| {shown(report['unlabeled_gain'])} | {report['fell_back']} |",
             flush=True,
         )
 

@@ -6,6 +6,7 @@ and no initializer, and holds any Unicode.
 
 from collections.abc import Sequence
 
+import numpy as np
 import tensorflow as tf
 
 FINGERPRINTS = 2**44
@@ -37,7 +38,11 @@ def trim(strings: tf.Tensor) -> tf.Tensor:
 def refuse(wrong: tf.Tensor, columns: Sequence[str], problem: str, x: tf.Tensor) -> tf.Tensor:
     """Gives `x`, or fails with INVALID_ARGUMENT and names the first of the `columns` that `wrong` marks in any row."""
     marked = tf.reduce_any(wrong, axis=0)
-    message = "column `" + tf.gather(list(columns), tf.argmax(tf.cast(marked, tf.int32))) + f"` {problem}"
+    message = (
+        "column `"
+        + tf.gather(tf.constant(np.array(columns, object)), tf.argmax(tf.cast(marked, tf.int32)))
+        + f"` {problem}"
+    )
     with tf.control_dependencies([tf.Assert(~tf.reduce_any(marked), [message])]):
         return tf.identity(x)
 
