@@ -140,8 +140,11 @@ def test_hard_rows_count_only_as_often_as_they_occur_in_the_pool():
     sure = rng.uniform(0.5, 1, 2000)
     pool, held = np.c_[sure, 1 - sure][None], np.r_[rng.uniform(0.5, 1, 2000), rng.uniform(0.5, 0.6, 2000)]
     answers = Answers((rng.random(4000) > held) * 1, np.zeros(4000, int), np.c_[held, 1 - held])
-    assert np.mean(answers.y[typical_rows(answers, pool)] == 0) == pytest.approx(0.75, abs=0.02)
-    assert len(typical_rows(answers[np.arange(2000)], pool)) == 2000
+    mixed = typical_rows(answers, rng.permutation(4000), pool)
+    assert np.mean(answers.y[mixed] == 0) == pytest.approx(0.75, abs=0.02)
+    appended = typical_rows(answers, np.arange(4000), pool)
+    assert appended.max() < 2010 and len(appended) > 1980
+    assert len(typical_rows(answers[np.arange(2000)], np.arange(2000), pool)) == 2000
 
 
 def test_with_no_pool_the_estimate_includes_what_the_last_labels_add():
@@ -179,3 +182,10 @@ def test_the_callers_warning_filters_are_left_alone():
     for seed in range(3):
         bbtf.Classifier("forest", estimate=True, seed=seed, settings={"trees": 30}).fit(*weak(200, 8))
         assert warnings.filters == before
+
+
+def test_the_pool_gets_no_credit_for_what_a_scaling_does():
+    rng, y = np.random.default_rng(0), np.arange(800) % 2
+    curves = np.exp(3 * rng.normal(size=(800, 1))) * (50 + np.outer(2 * y - 1, np.hanning(12)) + rng.random((800, 12)))
+    report = bbtf.Classifier().fit(curves[:100], y[:100], unlabeled=curves[100:]).report_
+    assert report["supervised"]["value"] > 0.95 and report["unlabeled_gain"]["low"] <= 0

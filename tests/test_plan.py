@@ -32,7 +32,7 @@ def recipe(found, name):
     return next(one.recipe for one in found.candidates if one.name == name)
 
 
-SMALL = {"weighted-kernel", "forest", "boosting"}
+SMALL = {"weighted-kernel", "kernel-ridge", "forest", "boosting"}
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ SMALL = {"weighted-kernel", "forest", "boosting"}
         (Facts(1000, 5000, 20), {"kernel-ridge", "gaussian-classes", "metric-kernel", "taught"}, {*SMALL, "logistic"}),
         (Facts(1000, 120, 20), {"kernel-ridge"}, {*SMALL, "logistic", "consistency"}),
         (Facts(12, 20, 3), {"kernel-ridge"}, SMALL),
-        (Facts(100, 0, 20), set(), {"kernel-ridge", *SMALL}),
+        (Facts(100, 0, 20), set(), SMALL),
         (Facts(385, 9000, 384, 77, "embedding"), {"kernel-ridge", "discriminant"}, {"kernel-ridge"}),
         (WIDE, {"kernel-ridge", "taught", "distilled"}, {"kernel-ridge", "consistency"}),
     ],

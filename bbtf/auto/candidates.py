@@ -103,8 +103,9 @@ class Options:
             yield Option("gaussian-classes", axes, m.GaussianClasses(), 0.03 + facts.classes / 200, self.projection)
         if self.teaches:
             yield self.kernel("metric-kernel", (f.TableView(), f.LearnedMetric(when="always")), "rbf", 0.1)
-        if not facts.unlabeled:
-            yield self.kernel("kernel-ridge", (f.TableView(),), "radial", 0.2 + 2 * self.projection, uses_pool=False)
+        # Each fold has to fit its own scalings here, so beside a pool the baseline tries only the usual ones.
+        view = f.TableView(only=("whitened", "profiles", "counts") if facts.unlabeled else ())
+        yield self.kernel("kernel-ridge", (view,), "radial", 0.1 + facts.columns / 10_000, uses_pool=False)
         if facts.unlabeled and facts.strings:  # the pool improves the vocabularies
             yield from self.trees(uses_pool=True)
         if self.teaches and self.energies:  # it may be the pixels of images
@@ -216,7 +217,8 @@ class Options:
         graph = min(self.facts.unlabeled, network.rows) / 10_000
         yield Option("taught", view, network, 2 + graph / 2, 2 + graph)
         steps = self.policy.steps or max(self.policy.brief_steps, round(network.steps // 5, -2))
-        held = {"floor": 1.0, "steps": steps, "stretch": min(network.stretch, 8.0), "needs_metric": True}
+        optional = not self.facts.ordered  # a final fit on all rows can't be declined
+        held = {"floor": 1.0, "steps": steps, "stretch": min(network.stretch, 8.0), "needs_metric": optional}
         yield Option("distilled", view, network.model_copy(update=held), 0.5 + graph / 8)
 
     def table_network(self) -> Option:

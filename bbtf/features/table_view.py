@@ -64,6 +64,8 @@ class TableView(FeatureLearner):
     random = False
     components: PositiveInt = 150
     """Principal axes kept, at most."""
+    only: tuple[str, ...] = ()
+    """The scalings to try beside `standardized`, by their names in the report. By default all that suit the rows."""
 
     def views(self, data: Problem) -> dict[str, tuple[FeatureLearner, ...]]:
         raw, standard = (Pca(components=self.components, scale=scale) for scale in ("shared", "each"))
@@ -87,7 +89,7 @@ class TableView(FeatureLearner):
             found["correlated columns"] = (Correlated(), standard, StrongAxes(), Whiten(knee=4))
         if sample.min() >= 0 and np.mean(sample == 0) > 0.5:
             found |= {"counts": (TfIdf(), raw), "topics": (TfIdf(), raw, StrongAxes(), Normalize())}
-        return found
+        return {name: steps for name, steps in found.items() if name in ("standardized", *(self.only or found))}
 
     def fit(self, data: Problem, context: Context) -> Fitted:
         few = data.subset(ridge.search_rows(len(data.y)))

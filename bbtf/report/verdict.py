@@ -90,7 +90,7 @@ def folds(report: dict[str, Any]) -> list[str]:
     if report["scored_rows"] < report["held_out_rows"]:
         lines.append(
             "The labeled rows are harder than the unlabeled ones, as after `bbtf suggest`. "
-            "The estimate counts hard rows only as often as they occur among the unlabeled ones."
+            "The estimate comes from those that are as hard as the unlabeled ones."
         )
     return lines
 

@@ -11,7 +11,7 @@ Answered = tuple[np.ndarray, np.ndarray]
 
 LABELINGS = 20_000
 POWERS = np.linspace(1, 1.5, 51).tolist()
-BANDS = 4
+BANDS, FEWEST_SCORED = 4, 30
 
 
 def averaged(log_p: np.ndarray, choice: Choice, metric: Metric) -> tuple[Choice, float]:
@@ -51,17 +51,23 @@ def gain_over(better: Answered, others: list[Answered], metric: Metric) -> float
     return float(np.nan_to_num(max(best - np.mean(rest), 0)))
 
 
-def typical_rows(answers: Answers, pool: np.ndarray) -> np.ndarray:
+def typical_rows(answers: Answers, places: np.ndarray, pool: np.ndarray) -> np.ndarray:
     """Held-out rows that are as hard as the pool's. `pool` is probabilities: folds by rows by classes.
 
-    That is all of them, unless they are clearly harder, as rows from `suggest` are. Then each band of confidence is
-    thinned to its share of the pool.
+    That is all of them, unless they are clearly harder, as rows from `suggest` are. Those usually come in a block of
+    `places` at one end, which is left out. Otherwise each band of confidence is thinned to its share of the pool.
     """
     own, other = (np.diff(np.sort(p)[..., -2:])[..., 0] for p in (answers.probabilities, pool))
-    easier = np.searchsorted(np.sort(other, axis=None), own, "right").mean() / other.size
-    harder = easier < 0.5 - 3 * np.sqrt((1 / len(own) + 1 / other.shape[1]) / 12)  # the Mann-Whitney test
-    if not harder or own.mean() > other.mean() - 0.02:
+    ranks = np.searchsorted(np.sort(other, axis=None), own, "right") / other.size
+    # The Mann-Whitney test.
+    if ranks.mean() > 0.5 - 3 * np.sqrt((1 / len(own) + 1 / other.shape[1]) / 12) or own.mean() > other.mean() - 0.02:
         return np.arange(len(own))
+    order, before = np.argsort(places), np.arange(1, len(own))
+    steps = np.cumsum(ranks[order] - ranks.mean())[:-1] / np.sqrt(before * (1 - before / len(own)))
+    cut = np.abs(steps).argmax()
+    easier = np.sort(order[: cut + 1] if steps[cut] > 0 else order[cut + 1 :])
+    if abs(steps[cut]) > 4 * ranks.std() and len(easier) >= FEWEST_SCORED:
+        return easier[typical_rows(answers[easier], places[easier], pool)]
     band = np.searchsorted(np.quantile(other, np.arange(1, BANDS) / BANDS), own)
     # The upper bands are counted together, since one alone is noisy.
     size, kept = max(int(np.sum(band >= BANDS / 2)) * 2 // BANDS, len(own) // (4 * BANDS), 1), []

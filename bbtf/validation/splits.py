@@ -122,8 +122,9 @@ class Splits:
         elif enough_pool(data):
             problem = self.whole.subset(train)
         else:
+            source = f"{fold, uses_pool, len(train)}"
             own = replace(data, labeled=data.labeled[train], y=data.y[train])
-            problem = replace(Problem.of(own, self.seed, self.spared if uses_pool else ()), source=f"{fold, uses_pool}")
+            problem = replace(Problem.of(own, self.seed, self.spared if uses_pool else ()), source=source)
         if held is not None:
             shown = held[:: -(-len(held) // CURVE_ROWS)]
             problem = replace(problem, fold=fold, held=(data.labeled[shown], data.y[shown]))  # type: ignore[arg-type]
