@@ -107,7 +107,7 @@ def test_the_commonest_ngrams_of_a_sample_are_kept(monkeypatch):
 
 
 def test_it_needs_text_and_comes_first():
-    with pytest.raises(InputError, match=re.escape("--kind COLUMN=text")):
+    with pytest.raises(InputError, match=re.escape("kinds={'COLUMN': 'text'}")):
         bbtf.Classifier("ngram-svm").fit(np.eye(8), [0, 1] * 4)
     texts, y = sentences(40, 1)
     with pytest.raises(InputError, match="must come first"):

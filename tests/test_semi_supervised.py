@@ -7,6 +7,7 @@ import pytest
 
 import bbtf
 from bbtf.features.denoising import DenoisingAutoencoder
+from bbtf.models import Network
 from bbtf.models.dae_pseudo_label import DaePseudoLabel
 from bbtf.models.entropy_min import EntropyMin
 from bbtf.models.label_history import LabelHistory
@@ -15,7 +16,7 @@ from bbtf.models.pseudo_label import PseudoLabel
 from bbtf.models.self_training import SelfTraining
 from bbtf.models.voting import HorizontalVoting
 from bbtf.runs.job import Job, read_config
-from bbtf.training import Context, Pool, Problem, Resources, apply
+from bbtf.training import Context, Pool, Problem, Resources, apply, train
 from bbtf.training.strategy import make_strategy
 
 CONFIGS = ["lee-pseudo-label", "lee-dae-pseudo-label", "xie", "sae", "ladder", "nandi-self-training"]
@@ -119,7 +120,11 @@ def test_a_stacked_autoencoder_has_a_trained_layer_for_each_width(small):
 
 def test_horizontal_voting_is_the_mean_of_the_last_snapshots(small):
     step, seen = HorizontalVoting(hidden=(6, 4), steps=40, snapshots=2, window=0.5), {}
-    step.trained(small, Context(), watch=lambda network, done: seen.update({done: apply(network, small.x)}), every=10)
+
+    def watch(network, done):
+        seen[done] = apply(network, small.x)
+
+    train(lambda: Network(step.body(0), small.classes), step, Context(), x=small.x, y=small.y, watch=watch, every=10)
     assert np.abs(seen[30] - seen[40]).max() > 1e-3
     np.testing.assert_allclose(answers(step.fit(small, Context()), small.x), (seen[30] + seen[40]) / 2, atol=1e-6)
 

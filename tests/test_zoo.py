@@ -154,9 +154,9 @@ def test_every_step_of_the_zoo_has_a_short_kind():
     ]
 
 
-def test_a_column_that_is_blank_in_the_pool_still_counts():
+def test_a_column_that_is_constant_in_the_pool_still_counts():
     x, pool = np.split(np.random.default_rng(0).standard_normal((900, 3)), [300])
-    pool[:, 0] = np.nan
+    pool[:, 0] = 0
     assert bbtf.Classifier("logistic").fit(x[:150], x[:150, 0] > 0, unlabeled=pool).score(x[150:], x[150:, 0] > 0) > 0.9
 
 

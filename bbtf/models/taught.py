@@ -151,8 +151,9 @@ class Taught(Consistency):
         warps = None
         if self.warps and len(pool) > 1:
             warps = self.warp_length * distance * self.unit_warps(data, guidance, pool, context)
-        variance = ridge.targets(data.y, data.classes).var(0).sum()
-        weak = not self.floor and ridge.trial(data).error > WEAK_ERROR * variance
+        weak = (
+            not self.floor and ridge.trial(data).error > WEAK_ERROR * ridge.targets(data.y, data.classes).var(0).sum()
+        )
         floor = 1.0 if weak else self.floor
         context.note(sign_blind=guidance.sign_blind, distance=distance, metric=bool(guidance.metric), floor=floor)
         if held := context.held:

@@ -59,8 +59,8 @@ def typical_rows(answers: Answers, places: np.ndarray, pool: np.ndarray) -> np.n
     """
     own, other = (np.diff(np.sort(p)[..., -2:])[..., 0] for p in (answers.probabilities, pool))
     ranks = np.searchsorted(np.sort(other, axis=None), own, "right") / other.size
-    # The Mann-Whitney test.
-    if ranks.mean() > 0.5 - 3 * np.sqrt((1 / len(own) + 1 / other.shape[1]) / 12) or own.mean() > other.mean() - 0.02:
+    harder = ranks.mean() < 0.5 - 3 * np.sqrt((1 / len(own) + 1 / other.shape[1]) / 12)  # the Mann-Whitney test
+    if not harder or own.mean() > other.mean() - 0.02 or len(own) < 2 * FEWEST_SCORED:
         return np.arange(len(own))
     order, before = np.argsort(places), np.arange(1, len(own))
     steps = np.cumsum(ranks[order] - ranks.mean())[:-1] / np.sqrt(before * (1 - before / len(own)))
@@ -70,7 +70,7 @@ def typical_rows(answers: Answers, places: np.ndarray, pool: np.ndarray) -> np.n
         return easier[typical_rows(answers[easier], places[easier], pool)]
     band = np.searchsorted(np.quantile(other, np.arange(1, BANDS) / BANDS), own)
     # The upper bands are counted together, since one alone is noisy.
-    size, kept = max(int(np.sum(band >= BANDS / 2)) * 2 // BANDS, len(own) // (4 * BANDS), 1), []
+    size, kept = max(int(np.sum(band >= BANDS / 2)) * 2 // BANDS, len(own) // (4 * BANDS), FEWEST_SCORED // 2), []
     for k in np.unique(band):
         rows = np.flatnonzero(band == k)
         # Even steps through the right and then the wrong answers keep the band's accuracy.
