@@ -95,8 +95,9 @@ class Options:
         weighted = (*self.cut, f.Squash(), f.ColumnWeights())
         yield self.kernel("weighted-kernel", weighted, "laplace", 0.05, uses_pool=False)
         if facts.unlabeled:
-            places = [f.ClusterPlaces(rows=policy.graph_rows)] * self.teaches
-            yield self.kernel("kernel-ridge", (f.TableView(), *places), "radial", 0.12, 0.4 + 2 * self.projection)
+            rows = int(min(policy.graph_rows, policy.graph_rows_a_second * max(self.seconds, 1) / 4))
+            places, graph = [f.ClusterPlaces(rows=rows)] * self.teaches, min(rows, facts.unlabeled) / 4000
+            yield self.kernel("kernel-ridge", (f.TableView(), *places), "radial", 0.12, 0.3 + graph + self.projection)
         yield from self.trees(uses_pool=False)
         if self.teaches and facts.classes <= policy.gaussian_classes:
             axes = (f.Pca(components=40, scale="each"),)
@@ -198,7 +199,7 @@ class Options:
         many = self.facts.labeled >= policy.many_labels and not policy.steps
         steps = policy.step_range[0] if many else policy.steps or policy.brief_steps
         network = m.Consistency(steps=steps, stretch=10 if many else 1, precision=policy.precision)
-        return Option("consistency", (f.BestView(), f.LearnedMetric(when="always")), network, 0.8, 2.5, False)
+        return Option("consistency", (f.BestView(), f.LearnedMetric(when="always")), network, 1.5, 4, False)
 
     def taught(self, **settings: object) -> m.Taught:
         """Under a time limit the network's size and graph follow the limit, and its steps fill the time."""
@@ -215,13 +216,13 @@ class Options:
     def signal_networks(self) -> Iterator[Option]:
         view, network = (f.BestView(energies=self.energies), f.EvenEnergies()), self.taught()
         graph = min(self.facts.unlabeled, network.rows) / 10_000
-        yield Option("taught", view, network, 2 + graph / 2, 2 + graph)
+        yield Option("taught", view, network, 5 + graph / 2, 5 + graph)
         steps = self.policy.steps or max(self.policy.brief_steps, round(network.steps // 5, -2))
         optional = not self.facts.ordered  # a final fit on all rows can't be declined
         held = {"floor": 1.0, "steps": steps, "stretch": min(network.stretch, 8.0), "needs_metric": optional}
-        yield Option("distilled", view, network.model_copy(update=held), 0.5 + graph / 8)
+        yield Option("distilled", view, network.model_copy(update=held), 2 + graph / 8)
 
     def table_network(self) -> Option:
         """A table's columns have no neighborhoods to warp, and its clusters needn't be classes."""
         network = self.taught(warps=0, floor=0.3, metric="always", noise=0.9)
-        return Option("taught", (f.BestView(),), network, 1.5 + min(self.facts.unlabeled, network.rows) / 20_000, 3)
+        return Option("taught", (f.BestView(),), network, 3 + min(self.facts.unlabeled, network.rows) / 20_000, 5)

@@ -26,7 +26,7 @@ from bbtf.validation.splits import Splits, embargoed, with_dependence
 
 Report = dict[str, Any]
 
-FINISHING = 0.25, 3
+FINISHING = 0.3, 3
 """The share of a time limit, and the most seconds, that are kept for the blend, the estimate and the graph."""
 
 

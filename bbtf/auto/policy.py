@@ -72,12 +72,13 @@ class Policy(Settings):
     """Of the networks' matrix products in training."""
 
     # Time limits
-    energies_seconds: tuple[PositiveFloat, PositiveFloat] = (24, 70)
+    energies_seconds: tuple[PositiveFloat, PositiveFloat] = (32, 90)
     """The limit from which the coarse and the fine energies leave enough time for the networks."""
     larger_seconds: tuple[PositiveFloat, PositiveFloat] = (300, 2000)
     """The limits from which a network with 512 and with 1,024 units can be trained out."""
     graph_rows_a_second: PositiveInt = 4000
-    """Pool rows in the neighbor graph for each second of the limit, so that the graph takes a fraction of it."""
+    """Pool rows in the neighbor graph for each second of the limit, so that it takes a fraction of it. A table gets a
+    quarter of that, since its folds may choose several views."""
 
     # Folds and the estimate
     held_out: int | None = Field(10_000, ge=100)
