@@ -123,8 +123,8 @@ def test_many_labels_get_only_the_folds_that_hold_out_enough(facts, settings, pa
     ("seconds", "pooled", "folds", "filters", "units"),
     [
         (0, {"kernel-ridge"}, 2, 0, None),
-        (25, {"kernel-ridge", "taught"}, 2, 0, 256),
-        (50, {"kernel-ridge", "taught"}, 6, 1, 256),
+        (31, {"kernel-ridge", "taught"}, 2, 0, 256),
+        (62, {"kernel-ridge", "taught"}, 6, 1, 256),
         (120, {"kernel-ridge", "taught", "distilled"}, 6, 2, 256),
         (400, {"kernel-ridge", "taught", "distilled"}, 6, 2, 512),
         (3000, {"kernel-ridge", "taught", "distilled"}, 6, 2, 1024),

@@ -88,7 +88,8 @@ def blend(plan: Plan, splits: Splits, policy: Policy, context: Context) -> Blend
     model, everything = scored(held), np.arange(len(held.y))
     typical = everything
     if unseen is not None:
-        typical = typical_rows(model.answers, held.rows, np.array([model.choice.blend(each) for each in unseen]))
+        alike = replace(model.answers, probabilities=model.choice.blend(log_p))  # one blend for both sides
+        typical = typical_rows(alike, held.rows, np.array([model.choice.blend(each) for each in unseen]))
     shift = pool_shift(data.labeled[held.rows[typical]], data.pool, splits, context) if plan.estimate else None
     if shift and shift["unlike"]:  # such a pool must show its gain, and says nothing about new rows
         model, typical, unseen = scored(replace(held, doubt=None)), everything, None

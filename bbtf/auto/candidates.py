@@ -216,7 +216,7 @@ class Options:
     def signal_networks(self) -> Iterator[Option]:
         view, network = (f.BestView(energies=self.energies), f.EvenEnergies()), self.taught()
         graph = min(self.facts.unlabeled, network.rows) / 10_000
-        yield Option("taught", view, network, 5 + graph / 2, 5 + graph)
+        yield Option("taught", view, network, 8 + graph / 2, 8 + graph)
         steps = self.policy.steps or max(self.policy.brief_steps, round(network.steps // 5, -2))
         optional = not self.facts.ordered  # a final fit on all rows can't be declined
         held = {"floor": 1.0, "steps": steps, "stretch": min(network.stretch, 8.0), "needs_metric": optional}

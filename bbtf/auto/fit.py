@@ -56,7 +56,8 @@ class Training:
         self.facts, self.seconds, self.reserve = describe(data, encoded, context, policy), math.inf, 0.0
         if context.clock.limited:
             self.reserve = min(FINISHING[0] * context.clock.left(), FINISHING[1])
-            speed = context.clock.speed()
+            # A short probe on one idle core flatters a machine, and too large a plan starves the networks.
+            speed = min(speed := context.clock.speed(), speed**0.5)
             tenths = budget.decide(context.within("plan"), lambda left: max(10 * speed * (left - self.reserve), 0))
             self.seconds = tenths / 10
         self.plan = plan(recipe, self.facts, self.seconds, estimate)

@@ -103,10 +103,12 @@ def _affordable(wanted: list[Option], folds: int, facts: Facts, seconds: float) 
     def fits(options: list[Option], count: int) -> bool:
         return sum(_seconds(option, count, facts) for option in options) <= seconds
 
-    fewest = min(folds, 2)
+    fewest, most = min(folds, 2), folds
     chosen = wanted[: 1 + fits(wanted[:2], fewest)]
     folds = max(count for count in range(fewest, folds + 1) if count == fewest or fits(chosen, count))
-    for option in wanted[2:]:
+    # A network that is short of time for its folds can use all that is left.
+    short = folds < most and isinstance(chosen[-1].classifier, Schedule)
+    for option in [] if short else wanted[2:]:
         if fits([*chosen, option], folds):
             chosen.append(option)
     # The quick ones go first, so that networks get the time that those leave over.

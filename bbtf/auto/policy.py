@@ -72,7 +72,7 @@ class Policy(Settings):
     """Of the networks' matrix products in training."""
 
     # Time limits
-    energies_seconds: tuple[PositiveFloat, PositiveFloat] = (32, 90)
+    energies_seconds: tuple[PositiveFloat, PositiveFloat] = (38, 90)
     """The limit from which the coarse and the fine energies leave enough time for the networks."""
     larger_seconds: tuple[PositiveFloat, PositiveFloat] = (300, 2000)
     """The limits from which a network with 512 and with 1,024 units can be trained out."""
